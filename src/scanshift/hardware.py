@@ -1,0 +1,25 @@
+"""What a job may run on. Free of torch, because the Snakefile asks too."""
+
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from functools import cache
+
+from scanshift.study.config import Compute
+
+
+@dataclass(frozen=True)
+class Request:
+    compute: Compute
+    asked_for_gpu: bool = False  # the scheduler was asked for one, or this machine has one
+
+
+@cache
+def count_gpus() -> int:
+    if not shutil.which("nvidia-smi"):
+        return 0
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return sum(entry.strip() not in ("", "-1") for entry in visible.split(","))
+    listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False).stdout
+    return sum(line.startswith("GPU ") for line in listed.splitlines())

@@ -1,0 +1,20 @@
+"""Seeded subsets of patches."""
+
+import numpy as np
+import pandas as pd
+
+from scanshift.digests import derive_seed
+
+
+def cap_per_specimen(index: pd.DataFrame, cap: int | None) -> np.ndarray:
+    """Positions of at most `cap` patches of each specimen. Identical scans give identical subsets."""
+    chosen = [
+        rows[np.random.default_rng(derive_seed("cap", specimen)).permutation(len(rows))[:cap]]
+        for specimen, rows in index.groupby("specimen").indices.items()
+    ]
+    return np.sort(np.concatenate(chosen)) if chosen else np.zeros(0, dtype=int)
+
+
+def subset(rows: np.ndarray, cap: int, rng: np.random.Generator | int = 0) -> np.ndarray:
+    """At most `cap` of `rows`, in their order."""
+    return rows[np.sort(np.random.default_rng(rng).permutation(len(rows))[:cap])]

@@ -1,0 +1,97 @@
+"""Frames: matrices inside them, and the CSV files that hold the results."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from scanshift.columns import TABLES, TEXT_COLUMNS
+from scanshift.spreadsheets import defuse, restore
+from scanshift.storage import FORMAT, Findings, whole
+
+Tables = dict[str, pd.DataFrame]
+Layers = dict[str, dict[str, np.ndarray]]  # pooled activations, by network and then by layer
+
+ALL = "(all)"  # in a `class` column: every class together
+
+
+def with_matrix(frame: pd.DataFrame, prefix: str, values: np.ndarray) -> pd.DataFrame:
+    columns = pd.DataFrame(values, columns=[f"{prefix}_{i}" for i in range(values.shape[1])])
+    return pd.concat([frame.reset_index(drop=True), columns], axis=1)
+
+
+def matrix(frame: pd.DataFrame, prefix: str) -> np.ndarray:
+    return frame.filter(regex=rf"^{prefix}_\d+$").to_numpy()
+
+
+def class_codes(labels: pd.Series, classes: Sequence[str]) -> np.ndarray:
+    """Each label's position in `classes`, or -1."""
+    return pd.Index(classes, dtype=object).get_indexer(labels.astype(object)).astype(np.int64)
+
+
+def select(frame: pd.DataFrame, **values: object) -> pd.DataFrame:
+    return frame[np.all([(frame[column] == value).to_numpy() for column, value in values.items()], axis=0)]
+
+
+def off_diagonal(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame[frame["source"] != frame["target"]]
+
+
+def both_ways(frame: pd.DataFrame) -> pd.DataFrame:
+    """A symmetric measure, which is stored once for each pair, in both directions."""
+    return pd.concat([frame, frame.rename(columns={"source": "target", "target": "source"})], ignore_index=True)
+
+
+def as_table(name: str, rows: Iterable[Mapping[str, object]] | pd.DataFrame) -> pd.DataFrame:
+    frame = pd.DataFrame(rows).reindex(columns=TABLES[name]).reset_index(drop=True)
+    return frame.astype({column: object for column in frame.columns if column in TEXT_COLUMNS})
+
+
+def as_tables(findings: Findings, names: Iterable[str]) -> Tables:
+    return {name: as_table(name, findings.get(name, [])) for name in names}
+
+
+def write_tables(tables: Tables, folder: str | Path) -> None:
+    """Tables that an earlier study left in `folder` go, so that none can be taken for this one's."""
+    for name in TABLES.keys() - tables.keys():
+        Path(folder, f"{name}.csv").unlink(missing_ok=True)
+    for name, table in tables.items():
+        write_table(name, table, Path(folder, f"{name}.csv"))
+    Path(folder, "FORMAT").write_text(f"{FORMAT}\n")
+
+
+def write_table(name: str, table: pd.DataFrame, path: str | Path) -> None:
+    table = as_table(name, table)
+    for column in TEXT_COLUMNS.intersection(table.columns):
+        table[column] = table[column].map(defuse, na_action="ignore")
+    with whole(path) as scratch:
+        table.to_csv(scratch, index=False, float_format="%.8g")
+
+
+def read_tables(paths: Iterable[str | Path]) -> Tables:
+    tables = {}
+    for path in map(Path, paths):
+        table = pd.read_csv(path, dtype=dict.fromkeys(TEXT_COLUMNS, object), keep_default_na=False, na_values=[""])
+        for column in table.columns:
+            if column in TEXT_COLUMNS:
+                table[column] = table[column].map(restore, na_action="ignore").astype(object)
+            elif table.empty:
+                table[column] = table[column].astype(float)
+        tables[path.stem] = table
+    return tables
+
+
+def write_layers(path: str | Path, layers: Layers) -> None:
+    flat = {f"{network}|{layer}": values for network, stages in layers.items() for layer, values in stages.items()}
+    with whole(path) as scratch, scratch.open("wb") as stream:
+        np.savez(stream, *flat.values(), names=np.array(list(flat), dtype=str), format=FORMAT)
+
+
+def read_layers(path: str | Path) -> Layers:
+    layers: Layers = {}
+    with np.load(path) as stored:
+        for number, name in enumerate(stored["names"].tolist()):
+            network, _, layer = name.rpartition("|")
+            layers.setdefault(network, {})[layer] = stored[f"arr_{number}"]
+    return layers
