@@ -1,0 +1,77 @@
+"""Scores of a classifier, computed for many bootstrap replicates at once."""
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+CALIBRATION_BINS = 15
+
+
+def log_odds(logits: np.ndarray) -> np.ndarray:
+    """Each class against the rest. It orders patches as softmax does, without saturating into ties."""
+    logits = logits.astype(np.float64)
+    rest = [logsumexp(np.delete(logits, k, axis=1), axis=1) for k in range(logits.shape[1])]
+    return logits - np.stack(rest, axis=1)
+
+
+def confusions(
+    truth: np.ndarray, predicted: np.ndarray, n_classes: int, blocks: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """A true-by-predicted matrix of counts for each row of block weights."""
+    counts = np.zeros((weights.shape[1], n_classes, n_classes))
+    np.add.at(counts, (blocks, truth, predicted), 1)
+    return np.tensordot(weights, counts, axes=1)
+
+
+def confusion(truth: np.ndarray, predicted: np.ndarray, n_classes: int) -> np.ndarray:
+    return np.bincount(truth * n_classes + predicted, minlength=n_classes**2).reshape(n_classes, n_classes)
+
+
+def balanced_scores(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Accuracy and F1 as on a sample with equally many patches of each class that the first matrix has."""
+    present = np.flatnonzero(matrices[0].sum(axis=1))
+    with np.errstate(invalid="ignore"):
+        rates = matrices[:, present] / matrices[:, present].sum(axis=2, keepdims=True)
+    recall = rates[:, np.arange(len(present)), present]
+    f1 = 2 * recall / (1 + rates.sum(axis=1)[:, present])
+    return recall.mean(axis=1), f1.mean(axis=1)
+
+
+def aucs(
+    scores: np.ndarray, truth: np.ndarray, k: int, blocks: np.ndarray, weights: np.ndarray, *, balanced: bool
+) -> np.ndarray:
+    """The AUC of class `k` against the rest for each row of block weights; NaN without both kinds.
+
+    `balanced` gives each of the other classes the same weight.
+    """
+    positive = truth == k
+    others = np.unique(truth[~positive])
+    if not positive.any() or not len(others):
+        return np.full(len(weights), np.nan)
+    n_blocks = weights.shape[1]
+    results = []
+    for negative in [truth == other for other in others] if balanced else [~positive]:
+        wins = np.zeros((n_blocks, n_blocks))  # by block of the negative, and of the positive
+        for block in np.unique(blocks[negative]):
+            rivals = np.sort(scores[negative & (blocks == block)])
+            beaten = sum(np.searchsorted(rivals, scores[positive], side=side) for side in ("left", "right"))
+            wins[block] = np.bincount(blocks[positive], beaten / 2, minlength=n_blocks)
+        m, n = (weights @ np.bincount(blocks[kind], minlength=n_blocks) for kind in (positive, negative))
+        with np.errstate(invalid="ignore"):
+            results.append(np.einsum("ij,ij->i", weights @ wins, weights) / (m * n))
+    return np.mean(results, axis=0)
+
+
+def roc_curve(scores: np.ndarray, truth: np.ndarray, k: int, points: int = 100) -> tuple[np.ndarray, np.ndarray]:
+    """False and true positive rates of class `k` against the equally weighted rest, at up to `points` cuts."""
+    cuts = np.unique(np.quantile(scores, np.linspace(0, 1, points), method="lower"))[::-1]
+    cuts = np.concatenate([[np.inf], cuts])
+    rates = {c: (scores[truth == c][:, None] >= cuts).mean(axis=0) for c in np.unique(truth)}
+    true_rate = rates.pop(k)
+    return np.mean(list(rates.values()), axis=0), true_rate
+
+
+def calibration_error(logits: np.ndarray, truth: np.ndarray) -> float:
+    """Expected calibration error: the mean gap between confidence and accuracy, over bins of confidence."""
+    confidence = softmax(logits.astype(np.float64), axis=1).max(axis=1)
+    bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    return float(np.abs(np.bincount(bins, confidence - (logits.argmax(axis=1) == truth))).sum() / len(truth))
