@@ -1,0 +1,1 @@
+"""Before any job: starting a study, and finding what is wrong with one."""

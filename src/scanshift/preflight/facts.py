@@ -1,0 +1,62 @@
+"""A study together with what its files say."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+from statistics import median
+
+from scanshift.preflight.probes import NAME_SEPARATOR, Probe, probe_study
+from scanshift.slides.grid import with_scale
+from scanshift.study.cohort import class_of
+from scanshift.study.plan import Study
+from scanshift.study.settings import Patches
+from scanshift.study.sheet import Slide
+
+
+class Facts:
+    def __init__(self, study: Study) -> None:
+        self.study, self.config = study, study.config
+        coco = study.config.annotations
+        self.coco = coco if coco and os.path.isfile(coco) else None
+        self.probes = probe_study(study, self.coco)
+        self.slides = [slide for slides in study.by_scanner.values() for slide in slides]
+        # Generated and downloaded files do not exist before the first run.
+        self.complete = all(probe.size[0] for probe in self.probes.values()) and self.coco == coco
+
+    def __getitem__(self, slide: Slide) -> Probe:
+        return self.probes[slide.file]
+
+    @cached_property
+    def patches(self) -> Patches:
+        return with_scale(self.config.patches, self.slides)
+
+    def is_precut(self, slide: Slide, patches: Patches) -> bool:
+        return tuple(self[slide].size) == (patches.size, patches.size)
+
+    def extent(self, slide: Slide, patches: Patches) -> float:
+        mpp = self[slide].mpp
+        scaled = patches.mpp and mpp and not self.is_precut(slide, patches)
+        return max(1, round(patches.size * float(patches.mpp) / mpp)) if scaled else patches.size  # type: ignore[arg-type, operator]
+
+    def most_patches(self, slide: Slide, patches: Patches) -> int:
+        (width, height), extent = self[slide].size, self.extent(slide, patches)
+        count = int(-(-width // extent) * -(-height // extent)) if min(width, height) >= extent else 0
+        return min(count, patches.max_per_slide or count)
+
+    def mpp(self, scanner: str) -> float | None:
+        known = [mpp for slide in self.study.by_scanner[scanner] if (mpp := slide.mpp or self[slide].mpp)]
+        return median(known) if known else None
+
+    def class_shares(self, slide: Slide) -> dict[str, float]:
+        """Of the slide's labelled area."""
+        areas = Counter[str]()
+        named = self[slide].areas if self[slide].annotated else {slide.label: 1.0} if slide.label else {}
+        for names, area in named.items():
+            if area and (name := class_of(self.study.classes, *names.split(NAME_SEPARATOR))):
+                areas[name] += area  # type: ignore[assignment]
+        return {name: area / areas.total() for name, area in areas.items()}
+
+    def class_counts(self, slides: Iterable[Slide]) -> Counter[str]:
+        """How many slides show each class."""
+        return Counter(name for slide in slides for name in self.class_shares(slide))

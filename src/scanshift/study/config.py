@@ -1,0 +1,167 @@
+"""The keys of a study. These models are the one source of defaults, schema and reference."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from scanshift.errors import listing
+from scanshift.study.calibration import Calibration
+from scanshift.study.settings import (
+    Classes,
+    Count,
+    Encoder,
+    Model,
+    Name,
+    Names,
+    OneOrMore,
+    Patches,
+    Positive,
+    Settings,
+    Training,
+)
+
+POOLED = "pooled"
+Seed = Annotated[int, Field(ge=0)]
+
+
+class Bbsd(Settings):
+    draws: Count = 100
+    """Draws down to the smaller sample behind `distance` and `p_patch`."""
+
+
+class Mmd(Settings):
+    components: Count | None = 32
+    """Principal components kept of the pooled pair."""
+    kernel_width: Literal["median_squared", "median"] = "median_squared"
+    """`median` is the thesis's width, which changes with the scale of the features."""
+    specimens: Literal["all", "test"] = "all"
+    """Which specimens are compared. Nothing was trained on any of them."""
+    max_per_specimen: Annotated[int, Field(ge=2)] | None = 200
+    """Most patches of one specimen on one scanner, drawn at random."""
+    patch_resamples: Count = 1000
+    """Permutations behind `p_patch`."""
+
+
+class Pad(Training):
+    extractors: Names | None = None
+    """Encoders, and `pooled` for the first fine-tuned model trained on all scanners. By default all of these."""
+    learning_rate: Positive = 1e-3
+    """Adam's learning rate."""
+    hidden: Count = 256
+    """Width of the discriminator's hidden layer."""
+    standardise: bool = True
+    """Scale each feature to unit variance first."""
+
+
+class Matching(Settings):
+    enabled: bool = True
+    """Register the scans of specimens that two scanners share, and compare the same tissue."""
+    max_per_specimen: Count = 32
+    """Most matched patches of one specimen."""
+    max_residual: Positive = 4.0
+    """A registration with a larger residual, in patch pixels, has failed."""
+
+
+class Cause(Settings):
+    max_per_specimen: Annotated[int, Field(ge=2)] = 16
+    """Patches of one specimen that are encoded again after matching colour moments."""
+
+
+class Ranking(Settings):
+    neighbours: Count = 11
+    """The k of the robustness index."""
+    max_per_cell: Count = 1000
+    """Most patches of one class on one scanner."""
+
+
+class Compute(Settings):
+    gpu: Literal["auto", "required", "never"] = "auto"
+    """`auto` uses CUDA where it is present. `required` makes a network job without it an error."""
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    """`auto` is bf16 on a GPU that has it, and fp32 otherwise."""
+    threads: Count = 1
+    """CPU threads of a network job. On a CPU, another number changes rounding, and so trained weights."""
+
+
+class Cluster(Settings):
+    account: Name | None = None
+    """The SLURM account of every job."""
+    partition: Name | None = None
+    """The SLURM partition of jobs without a GPU."""
+    gpu_partition: Name | None = None
+    """The SLURM partition of GPU jobs. By default `partition`."""
+
+
+class Synthetic(Settings):
+    side: Annotated[int, Field(ge=64, le=16384)] = 512
+    """Side of a generated slide in pixels, at 4 µm/px."""
+
+
+class Config(Settings):
+    slides: Name
+    """The slide sheet."""
+    annotations: Name | None = None
+    """One COCO file for all slides."""
+    folder: Name | None = None
+    """Where `annotations` and the sheet's paths start, if not beside the files that name them."""
+    missing_slides: Literal["error", "skip"] = "error"
+    """`skip` leaves out rows whose file is absent, and says so in the report."""
+    download: Name | None = None
+    """Address of a Zenodo record (`https://zenodo.org/api/records/ID`) from which absent files are fetched."""
+    synthetic: Synthetic | None = None
+    """Generate the sheet's slides, as the demos do."""
+    classes: Classes = {}
+    """Each class with its annotation names or ids, or sheet labels. Later classes take precedence in a patch.
+    By default, the sheet's labels in alphabetical order."""
+    patches: Patches = Patches()
+    """How slides are cut."""
+    encoders: dict[Name, Encoder] = {}
+    """Frozen networks, by a name of your choice. With no encoder and no model, the ImageNet ResNet18."""
+    models: dict[Name, Model] = {}
+    """Classifiers, by a name of your choice. Each is trained on every scanner with labelled training slides."""
+    pixel_scaling: Literal["normalised", "raw"] = "normalised"
+    """`normalised` uses each network's own mean and sd. `raw` feeds 0 to 255, as the thesis does."""
+    seed: Annotated[list[Seed], OneOrMore, Field(min_length=1)] = [0]
+    """A number, or a list that repeats training and what depends on it. The report shows the first."""
+    split_seed: Seed = 0
+    """Seed of the splits that the sheet leaves open."""
+    alpha: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    """The level at which a Holm-adjusted p gives the verdict `shift`."""
+    n_resamples: Annotated[int, Field(ge=19, le=1_000_000)] = 9999
+    """Permutations behind `p_specimen`. Designs with no more arrangements are enumerated."""
+    bbsd: Bbsd = Bbsd()
+    """Black-box shift detection."""
+    mmd: Mmd = Mmd()
+    """Maximum mean discrepancy."""
+    pad: Pad = Pad()
+    """The proxy A-distance, PAD*."""
+    matching: Matching = Matching()
+    """Matched patches."""
+    cause: Cause = Cause()
+    """The search for a shift's cause."""
+    ranking: Ranking = Ranking()
+    """The ranking of encoders."""
+    calibration: Calibration | None = None
+    """Cross-organ calibration."""
+    published: Literal["hinke2025"] | None = None
+    """Set this publication's F1 and KS matrices beside the study's in the report."""
+    compute: Compute = Compute()
+    """Hardware."""
+    cluster: Cluster = Cluster()
+    """Where `--profile slurm` submits jobs."""
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if POOLED in self.encoders or POOLED in self.models:
+            raise ValueError(f"'{POOLED}' names the all-scanner model; choose another name")
+        wanted = {f"models.{name}.encoder": [model.encoder] for name, model in self.models.items() if model.encoder}
+        wanted["pad.extractors"] = [name for name in self.pad.extractors or [] if name != POOLED]
+        for key, names in wanted.items():
+            if unknown := [name for name in names if name not in self.encoders]:
+                raise ValueError(f"{key}: no encoder is named {listing(unknown)}; found {listing(self.encoders)}")
+        listed = [name.casefold() for names in self.classes.values() for name in set(names)]
+        if twice := sorted({name for name in listed if listed.count(name) > 1}):
+            raise ValueError(f"classes: {listing(twice)} stands under more than one class")
+        if len(set(self.seed)) < len(self.seed):
+            raise ValueError("seed: a seed is listed twice")
+        return self

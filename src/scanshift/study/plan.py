@@ -1,0 +1,171 @@
+"""What a study will do: its scanners, models and pairs, all known before any job runs."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from scanshift.digests import digest
+from scanshift.errors import InputError
+from scanshift.study.coco import ImageNames, image_digests
+from scanshift.study.cohort import Cohort, class_of, slide_stamps
+from scanshift.study.config import POOLED, Config
+from scanshift.study.config_files import merge_layers, validate
+from scanshift.study.settings import Classes, Model
+from scanshift.study.sheet import Sheet, Slide, read_sheet
+from scanshift.study.splits import stratified_splits
+
+MIN_PAD_UNITS = 2  # of every scanner, in the training and in the test split
+
+
+class Study:
+    def __init__(self, config: Config, sheet: Sheet) -> None:
+        self.config, self.sheet = config, sheet
+        self.slides = sheet.slides
+        self.skipped: list[Slide] = []
+        if config.missing_slides == "skip" and not (config.download or config.synthetic):
+            self.skipped = [slide for slide in sheet.slides if not os.path.exists(slide.file)]
+            self.slides = [slide for slide in sheet.slides if os.path.exists(slide.file)]
+        template_organ = config.calibration.template_organ.casefold() if config.calibration else ""
+        self.templates = [slide for slide in self.slides if slide.organ == template_organ]
+        by_scanner = defaultdict(list)
+        for slide in self.slides:
+            if slide.organ != template_organ:
+                by_scanner[slide.scanner].append(slide)
+        self.by_scanner: dict[str, list[Slide]] = dict(by_scanner)
+        self.scanners = sorted(by_scanner)
+        self.pairs = list(combinations(self.scanners, 2))
+
+    def _coco_digests(self, slides: Iterable[Slide]) -> list[str | None]:
+        """Each slide's part of the COCO file. A file that is yet to be made is taken to cover every slide."""
+        path = self.config.annotations
+        if not path or not os.path.exists(path):
+            return [path for _ in slides]
+        digests = image_digests(path)
+        names = ImageNames(digests)
+        return [digests.get(names.find(slide.file) or "") for slide in slides]
+
+    def cohort(self, scanner: str, slides: Sequence[Slide] | None = None) -> Cohort:
+        """Files are stamped now, so that one replaced while a job runs is still seen as changed afterwards."""
+        slides = self.by_scanner[scanner] if slides is None else slides
+        fingerprint = digest(slides, [slide_stamps(slide) for slide in slides], self._coco_digests(slides))
+        return Cohort(scanner, tuple(slides), self.config.annotations, fingerprint)
+
+    def labelled(self, slides: Sequence[Slide]) -> list[Slide]:
+        if not self.classes:
+            return []
+        return [
+            slide
+            for slide, in_coco in zip(slides, self._coco_digests(slides), strict=True)
+            if in_coco or slide.annotation or (slide.label and class_of(self.classes, slide.label))
+        ]
+
+    def units(self, scanner: str, split: str | None = None) -> set[str]:
+        return {slide.unit for slide in self.by_scanner[scanner] if split in (None, slide.split)}
+
+    @cached_property
+    def classes(self) -> Classes:
+        labels = {slide.label for slides in self.by_scanner.values() for slide in slides if slide.label}
+        return self.config.classes or {label: [] for label in sorted(labels)}
+
+    @cached_property
+    def trainable(self) -> list[str]:
+        """Scanners with labelled training slides. The others are targets only."""
+        return [
+            scanner
+            for scanner in self.scanners
+            if any(slide.split == "train" for slide in self.labelled(self.by_scanner[scanner]))
+        ]
+
+    def models_of(self, source: str) -> dict[str, Model]:
+        return {
+            name: model
+            for name, model in sorted(self.config.models.items())
+            if (model.source == source if model.checkpoint else source in self.trainable)
+        }
+
+    @cached_property
+    def sources(self) -> list[str]:
+        return [scanner for scanner in self.scanners if self.models_of(scanner)]
+
+    @cached_property
+    def pooled_model(self) -> str | None:
+        """The fine-tuned model whose settings the all-scanner extractor takes."""
+        tuned = [name for name, model in self.config.models.items() if model.backbone and not model.checkpoint]
+        return tuned[0] if tuned and self.trainable else None
+
+    @cached_property
+    def too_few_for_pad(self) -> list[str]:
+        return [
+            scanner
+            for scanner in self.scanners
+            if min(len(self.units(scanner, split)) for split in ("train", "test")) < MIN_PAD_UNITS
+        ]
+
+    @cached_property
+    def extractors(self) -> list[str]:
+        available = [*self.config.encoders, *([POOLED] if self.pooled_model else [])]
+        chosen = self.config.pad.extractors
+        return [] if self.too_few_for_pad else [name for name in available if chosen is None or name in chosen]
+
+    @cached_property
+    def matched_pairs(self) -> list[tuple[str, str]]:
+        specimens = {name: {slide.specimen for slide in slides} for name, slides in self.by_scanner.items()}
+        return [(a, b) for a, b in self.pairs if self.config.matching.enabled and specimens[a] & specimens[b]]
+
+    def calibration_slides(self, role: str, scanner: str) -> list[Slide]:
+        """The rows of one of the calibration's stores: `training`, `template` or `test`."""
+        calibration = self.config.calibration
+        assert calibration
+        if role == "template":
+            return [replace(s, label=None, annotation=None) for s in self.templates if s.scanner == scanner]
+        organ = calibration.organ.casefold() if calibration.organ else None
+        slides = [s for s in self.by_scanner.get(scanner, []) if organ is None or s.organ in (organ, None)]
+        if role == "test":
+            return [slide for slide in slides if slide.split == "test"]
+        if scanner != calibration.source or not calibration.validation_share:
+            return [slide for slide in slides if slide.split != "test"]
+        tested = {slide.unit for target in calibration.target for slide in self.calibration_slides("test", target)}
+        slides = [slide for slide in slides if slide.unit not in tested]
+        labels = defaultdict(set)
+        for slide in slides:
+            labels[slide.unit].add(slide.label)
+        shares = {"train": 1 - calibration.validation_share, "val": calibration.validation_share}
+        splits = stratified_splits({u: frozenset(v) for u, v in labels.items()}, self.config.split_seed, shares)
+        return [replace(slide, split=splits[slide.unit]) for slide in slides]
+
+    def calibration_cohort(self, role: str, scanner: str) -> Cohort:
+        cohort = self.cohort(scanner, self.calibration_slides(role, scanner))
+        return replace(cohort, coco=None) if role == "template" else cohort
+
+    def arms(self, target: str) -> list[str]:
+        """The arms that can run for a target, `none` first."""
+        assert self.config.calibration
+        has_ceiling = any(s.split == "train" for s in self.labelled(self.calibration_slides("training", target)))
+        arms = dict.fromkeys(["none", *self.config.calibration.arms])
+        return [arm for arm in arms if arm != "ceiling" or has_ceiling]
+
+
+def load_study(files: Sequence[str | Path], overrides: Mapping[str, Any] | None = None) -> Study:
+    """Faults in the sheet's rows stay in `study.sheet.errors`, so that they can be listed with all others."""
+    given = merge_layers(files, overrides)
+    try:
+        config = validate(given, ", ".join(Path(file).name for file in files))
+    except InputError as error:
+        raise InputError(*error.problems, *_sheet_errors(given)) from None
+    if not os.path.isfile(config.slides):
+        raise InputError(f"slides: there is no sheet at {config.slides}.")
+    folder = Path(config.folder) if config.folder else None
+    return Study(config, read_sheet(Path(config.slides), folder=folder, split_seed=config.split_seed))
+
+
+def _sheet_errors(given: Mapping[str, Any]) -> list[str]:
+    path = Path(str(given.get("slides")))
+    try:
+        return read_sheet(path).errors if path.is_file() else []
+    except InputError as error:
+        return error.problems

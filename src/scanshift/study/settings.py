@@ -1,0 +1,133 @@
+"""Settings that the shift study and the calibration share. A field's docstring is its reference entry."""
+
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+Count = Annotated[int, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Name = Annotated[str, Field(min_length=1)]
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [] if value is None else [value]
+
+
+def _typed(value: Any) -> Any:
+    return yaml.safe_load(value) if isinstance(value, str) else value
+
+
+OneOrMore = BeforeValidator(_as_list)
+Names = Annotated[list[Name], OneOrMore]
+Classes = dict[Name, Names]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True
+    )
+
+
+class Patches(Settings):
+    size: Annotated[int, Field(ge=16, le=2048)] = 224
+    """Side of a patch in pixels."""
+    mpp: Positive | Literal["auto"] | None = "auto"
+    """µm per pixel of every patch. `null` keeps native pixels. `auto` takes the coarsest of each scanner's
+    first slide, or native pixels if one of those has no known scale."""
+    min_label_share: Share = 0.25
+    """Share of a patch that a class must cover to label it. With 0, any overlap does."""
+    min_tissue_share: Share = 0.25
+    """Share of tissue that a patch of an unannotated slide needs."""
+    tissue_threshold: Share = 0.06
+    """How much darker than the slide's own background, on a scale of 0 to 1, tissue is."""
+    max_per_slide: Count | None = 2000
+    """Most patches kept from one slide, drawn at random."""
+    orientation: Literal["as_scanned", "random"] = "as_scanned"
+    """`random` gives each patch a seeded quarter turn and flip, so that a rotated scan is no shift."""
+    icc: Literal["ignore", "apply"] = "ignore"
+    """Whether embedded ICC profiles convert pixels to sRGB, for tissue masks and patches alike."""
+    pyramid: bool = True
+    """Read from the nearest pyramid level. `false` resamples level 0: slower, but alike for every format."""
+
+
+class Loading(Settings):
+    random_weights: bool = False
+    """Start from seeded random weights and download nothing."""
+    input_size: Count | None = None
+    """Side that patches are resized to. By default a transformer's own, and the patch's otherwise."""
+    mean: tuple[float, float, float] | None = None
+    """RGB mean on a scale of 0 to 1, in place of the network's own."""
+    std: tuple[Positive, Positive, Positive] | None = None
+    """RGB standard deviation on a scale of 0 to 1, in place of the network's own."""
+    options: dict[str, Annotated[Any, BeforeValidator(_typed)]] = {}
+    """Further arguments of the architecture, such as `init_values` for timm."""
+
+
+class Encoder(Loading):
+    weights: Name
+    """A timm name, a Hugging Face id, a folder with `config.json`, or a weights file."""
+    architecture: Name | None = None
+    """The timm name of the network, where `weights` is a bare file."""
+
+
+class Training(Settings):
+    epochs: Count = 12
+    """Passes over the training patches."""
+    batch_size: Annotated[int, Field(ge=2)] = 64
+    """Patches a step."""
+    learning_rate: Positive = 1e-4
+    """Adam's learning rate."""
+
+
+class Trainable(Loading, Training):
+    network: Name = "mlp"
+    """`mlp`, or a timm name, Hugging Face id or folder to fine-tune."""
+    weights: Name | None = None
+    """A local file to start from, where `network` is a timm name."""
+    hidden: Count = 512
+    """Width of an `mlp`'s hidden layer."""
+    restarts: Count = 3
+    """Starts of an `mlp`, of which the one with the best last validation F1 is kept."""
+
+    @property
+    def backbone(self) -> Encoder | None:
+        """The pretrained network that training starts from."""
+        if self.network == "mlp":
+            return None
+        loading = {key: getattr(self, key) for key in Loading.model_fields}
+        architecture = self.network if self.weights else None
+        return Encoder(weights=self.weights or self.network, architecture=architecture, **loading)
+
+
+class Model(Trainable):
+    encoder: Name | None = None
+    """Train the `mlp` on this encoder's features instead of on pixels."""
+    checkpoint: Name | None = None
+    """Your own trained classifier: safetensors for the timm `network`, or a program from `torch.export`
+    (`.pt2`). Nothing is trained for it."""
+    source: Name | None = None
+    """The scanner that `checkpoint` was trained on."""
+    classes: Names = []
+    """The classes in the order of `checkpoint`'s outputs. By default the study's."""
+
+    @property
+    def exported(self) -> bool:
+        return (self.checkpoint or "").endswith(".pt2")
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.encoder and (self.network != "mlp" or self.checkpoint):
+            raise ValueError("`encoder` goes with `network: mlp` only")
+        if self.weights and (self.network == "mlp" or self.checkpoint):
+            raise ValueError("`weights` needs a timm name as `network`, and no `checkpoint`")
+        if bool(self.checkpoint) != bool(self.source):
+            raise ValueError("`checkpoint` and `source` (the scanner it was trained on) go together")
+        if self.classes and not self.checkpoint:
+            raise ValueError("`classes` describes a `checkpoint`; trained models use the study's classes")
+        if self.exported and not (self.mean and self.std):
+            raise ValueError("an exported program does not carry its preprocessing: give `mean` and `std`")
+        if self.checkpoint and not self.exported and self.network == "mlp":
+            raise ValueError("give the timm name of `checkpoint`'s architecture as `network`")
+        return self
