@@ -1,0 +1,1 @@
+"""From slide files and annotations to patches."""

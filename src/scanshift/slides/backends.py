@@ -1,0 +1,78 @@
+"""Pixels of one pyramid level, through OpenSlide or Pillow."""
+
+from typing import Protocol
+
+import numpy as np
+import openslide
+from PIL import Image
+
+from scanshift.slides.colour import refuse_unused_range, to_8_bit
+
+MAX_FLAT_PIXELS = 500_000_000  # of an image, or a strip of one, that can only be decoded whole
+Image.MAX_IMAGE_PIXELS = None  # replaced by the limit above, which has a message of its own
+
+
+class Backend(Protocol):
+    sizes: list[tuple[int, int]]  # width and height of each level
+    downsamples: list[float]
+    mpp: tuple[float, float] | None
+    profile: bytes | None
+    origin: tuple[int, int]  # where the scanned area starts, in level-0 pixels
+
+    def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
+        """uint8, height x width x 1 to 4 channels. Coordinates are the level's, and within it."""
+
+    def close(self) -> None: ...
+
+
+def refuse_flat(width: int, height: int) -> None:
+    if width * height > MAX_FLAT_PIXELS:
+        raise ValueError(
+            f"its {width} x {height} pixels can only be decoded at once, and the limit is "
+            f"{MAX_FLAT_PIXELS // 10**6} megapixels; convert it to a tiled, pyramidal TIFF"
+        )
+
+
+class OpenSlideBackend:
+    def __init__(self, path: str) -> None:
+        self._slide = openslide.OpenSlide(path)
+        properties = self._slide.properties
+        self.sizes = list(self._slide.level_dimensions)
+        self.downsamples = list(self._slide.level_downsamples)
+        x, y = (properties.get(f"openslide.mpp-{axis}") for axis in "xy")
+        self.mpp = (float(x), float(y)) if x and y else None
+        self.profile = self._slide.color_profile.tobytes() if self._slide.color_profile else None
+        self.origin = int(properties.get("openslide.bounds-x", 0)), int(properties.get("openslide.bounds-y", 0))
+
+    def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
+        scale = self.downsamples[level]
+        return np.asarray(self._slide.read_region((round(x * scale), round(y * scale)), level, (width, height)))
+
+    def close(self) -> None:
+        self._slide.close()
+
+
+class PillowBackend:
+    def __init__(self, path: str) -> None:
+        self._image = Image.open(path, formats=["PNG", "JPEG", "JPEG2000", "BMP", "WEBP"])
+        self._pixels: np.ndarray | None = None
+        refuse_flat(*self._image.size)
+        self.sizes, self.downsamples, self.origin = [self._image.size], [1.0], (0, 0)
+        dpi = self._image.info.get("dpi", (0, 0))
+        self.mpp = (25400 / float(dpi[0]), 25400 / float(dpi[1])) if min(dpi) > 0 else None
+        self.profile = self._image.info.get("icc_profile") or None
+
+    def _decode(self) -> np.ndarray:
+        if self._image.mode.startswith("I"):
+            pixels = np.asarray(self._image)[..., None]
+            refuse_unused_range(int(pixels.max()), 16)
+            return to_8_bit(pixels, 16)
+        return np.asarray(self._image.convert("RGBA" if self._image.has_transparency_data else "RGB"))
+
+    def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
+        if self._pixels is None:
+            self._pixels = self._decode()
+        return self._pixels[y : y + height, x : x + width]
+
+    def close(self) -> None:
+        self._image.close()

@@ -1,0 +1,58 @@
+"""Where a slide's patches lie, and how large they are."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from scanshift.errors import InputError
+from scanshift.slides.reader import SlideReader
+from scanshift.study.settings import Patches
+from scanshift.study.sheet import Slide
+
+MAX_CELLS = 20_000_000
+
+
+def grid(length: int, extent: int) -> np.ndarray:
+    """Starts of the fewest patches that cover `length`, with their overlap spread evenly."""
+    count = -(-length // extent) if length >= extent else 0
+    return np.rint(np.linspace(0, length - extent, count)).astype(np.int64)
+
+
+def is_precut(reader: SlideReader, patches: Patches) -> bool:
+    return reader.size == (patches.size, patches.size)
+
+
+def patch_extent(reader: SlideReader, patches: Patches) -> int:
+    """A patch's side in level-0 pixels."""
+    if patches.mpp is None or is_precut(reader, patches):
+        return patches.size
+    if reader.mpp is None:
+        raise InputError(
+            f"The slide {reader.path} states no believable µm per pixel. "
+            "Give it in the sheet's `mpp` column, or keep native pixels with `patches: {mpp: null}`."
+        )
+    extent = max(1, round(patches.size * float(patches.mpp) / reader.mpp))
+    if reader.size[0] * reader.size[1] > MAX_CELLS * extent**2:
+        raise InputError(f"At {patches.mpp} µm/px, {reader.path} has more than the limit of {MAX_CELLS:,} patches.")
+    return extent
+
+
+def with_scale(patches: Patches, slides: Iterable[Slide]) -> Patches:
+    """Settle `mpp: auto` on the coarsest scanner, so that none is upsampled."""
+    if patches.mpp != "auto":
+        return patches
+    first: dict[str, Slide] = {}
+    for slide in slides:
+        first.setdefault(slide.scanner, slide)
+    scales = [slide.mpp or _own_mpp(slide) for slide in first.values()]
+    known = [scale for scale in scales if scale]
+    mpp = round(max(known), 4) if known and len(known) == len(scales) else None
+    return patches.model_copy(update={"mpp": mpp})
+
+
+def _own_mpp(slide: Slide) -> float | None:
+    try:
+        with SlideReader(slide.file) as reader:
+            return reader.mpp
+    except InputError:  # reported, with all other faults, by the checks
+        return None

@@ -1,0 +1,54 @@
+"""Small pictures that jobs hand on to the report."""
+
+import base64
+import io
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from scanshift.palette import class_colour
+
+if TYPE_CHECKING:
+    from scanshift.slides.tiling import Tiling
+
+SIDE = 400
+MAX_DRAWN_CELLS = 120  # across; a finer grid would hide the slide
+
+
+def picture(kind: str, image: np.ndarray | Image.Image, **about: Any) -> dict[str, Any]:
+    image = image if isinstance(image, Image.Image) else Image.fromarray(np.ascontiguousarray(image))
+    stream = io.BytesIO()
+    image.convert("RGB").save(stream, "JPEG", quality=85, subsampling=0)
+    return {"kind": kind, **about, "jpeg": base64.b64encode(stream.getvalue()).decode()}
+
+
+def fitted(pixels: np.ndarray, side: int = SIDE) -> Image.Image:
+    image = Image.fromarray(pixels)
+    factor = side / max(image.size)
+    return image.resize((max(1, round(image.width * factor)), max(1, round(image.height * factor))))
+
+
+def mosaic(rows: Sequence[Sequence[np.ndarray] | np.ndarray], side: int = 96, gap: int = 2) -> Image.Image:
+    sheet = Image.new("RGB", (max(map(len, rows)) * (side + gap) - gap, len(rows) * (side + gap) - gap), "white")
+    for i, row in enumerate(rows):
+        for j, patch in enumerate(row):
+            sheet.paste(fitted(np.ascontiguousarray(patch), side), (j * (side + gap), i * (side + gap)))
+    return sheet
+
+
+def overview(tiling: "Tiling") -> dict[str, Image.Image]:
+    """The slide, its tissue mask, and the grid with the kept patches in their classes' colours."""
+    assert tiling.thumbnail is not None and tiling.tissue is not None
+    slide = fitted(tiling.thumbnail)
+    factor = slide.width / (tiling.thumbnail.shape[1] * tiling.scale)
+    gridded = slide.copy()
+    draw = ImageDraw.Draw(gridded, "RGBA")
+    outlined = max(tiling.labels.shape) <= MAX_DRAWN_CELLS
+    for row, column in zip(*np.nonzero(tiling.dropped == ""), strict=True):
+        corner = np.array([tiling.xs[column], tiling.ys[row]])
+        box = (np.concatenate([corner, corner + tiling.extent]) * factor).tolist()
+        colour = class_colour(tiling.labels[row, column])
+        draw.rectangle(box, fill=f"{colour}50", outline=colour if outlined else None)
+    return {"slide": slide, "tissue": fitted(tiling.tissue.astype(np.uint8) * 255), "grid": gridded}

@@ -1,0 +1,115 @@
+"""One view of every slide format: 8-bit RGB at any scale, addressed in level-0 pixels."""
+
+import logging
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Self
+
+import numpy as np
+import openslide
+from PIL import Image
+
+from scanshift.errors import InputError
+from scanshift.slides.backends import Backend, OpenSlideBackend, PillowBackend
+from scanshift.slides.colour import on_white, srgb_transform
+from scanshift.slides.tiff import TiffBackend
+from scanshift.study.settings import Patches
+from scanshift.study.sheet import PLAUSIBLE_MPP
+
+LEVEL_SLACK = 1.01  # a level this much coarser than asked for still serves
+MAX_ANISOTROPY = 1.02
+BLOCK = 2048  # side of the largest region read at once for a thumbnail
+LANCZOS_RADIUS = 3
+TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # what matters of it is raised, with the slide's name
+
+
+def _open(path: str) -> Backend:
+    with open(path, "rb") as stream:
+        magic = stream.read(4)
+    vendor = openslide.OpenSlide.detect_format(path)
+    if vendor not in (None, "generic-tiff"):
+        return OpenSlideBackend(path)
+    return TiffBackend(path) if magic in TIFF_MAGIC else PillowBackend(path)
+
+
+class SlideReader:
+    def __init__(self, path: str, patches: Patches | None = None, mpp: float | None = None) -> None:
+        """`mpp` is the sheet's, and wins over the file's."""
+        patches = patches or Patches()
+        self.path = path
+        with self._blame():
+            self._backend = backend = _open(path)
+            self.has_icc = backend.profile is not None
+            self._transform = srgb_transform(backend.profile) if backend.profile and patches.icc == "apply" else None
+        self.size, self.origin = backend.sizes[0], backend.origin
+        self.downsamples = backend.downsamples if patches.pyramid else [1.0]
+        self.mpp = mpp or self._own_mpp()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._backend.close()
+
+    @contextmanager
+    def _blame(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # each codec has error types of its own
+            raise InputError(f"The slide {self.path} cannot be read: {error}.") from error
+
+    def _own_mpp(self) -> float | None:
+        low, high = sorted(self._backend.mpp or (0.0, 0.0))
+        plausible = PLAUSIBLE_MPP[0] <= low <= high <= min(PLAUSIBLE_MPP[1], low * MAX_ANISOTROPY)
+        return (low + high) / 2 if plausible else None
+
+    def level_for(self, downsample: float) -> int:
+        return max(level for level, d in enumerate(self.downsamples) if level == 0 or d <= downsample * LEVEL_SLACK)
+
+    def _read_level(self, level: int, left: int, top: int, right: int, bottom: int) -> np.ndarray:
+        """What lies outside the level, by rounding or for a filter's margin, repeats its edge."""
+        width, height = self._backend.sizes[level]
+        x0, y0 = min(max(left, 0), width - 1), min(max(top, 0), height - 1)
+        x1, y1 = max(min(right, width), x0 + 1), max(min(bottom, height), y0 + 1)
+        with self._blame():
+            pixels = on_white(self._backend.read(level, x0, y0, x1 - x0, y1 - y0), self._transform)
+        if (x0, y0, x1, y1) == (left, top, right, bottom):
+            return pixels
+        rows, columns = np.arange(top, bottom).clip(y0, y1 - 1), np.arange(left, right).clip(x0, x1 - 1)
+        return pixels[rows - y0][:, columns - x0]
+
+    def read_row(self, xs: list[float], y: float, extent: float, size: int) -> list[np.ndarray]:
+        """Squares of `extent` level-0 pixels at ascending `xs`, each as `size` pixels, from one read."""
+        level = self.level_for(extent / size)
+        scale = self.downsamples[level]
+        side, top = extent / scale, y / scale
+        lefts = [x / scale for x in xs]
+        if abs(side - size) <= 0.5:  # interpolating would only blur
+            starts = [round(left) - round(lefts[0]) for left in lefts]
+            x0, y0 = round(lefts[0]), round(top)
+            strip = self._read_level(level, x0, y0, x0 + starts[-1] + size, y0 + size)
+            return [strip[:, start : start + size] for start in starts]
+        margin = math.ceil(LANCZOS_RADIUS * max(1, side / size)) + 1
+        x0, y0 = int(lefts[0]) - margin, int(top) - margin
+        strip = self._read_level(level, x0, y0, int(lefts[-1] + side) + margin, int(top + side) + margin)
+        image = Image.fromarray(np.ascontiguousarray(strip))
+        boxes = [(left - x0, top - y0, left - x0 + side, top - y0 + side) for left in lefts]
+        return [np.asarray(image.resize((size, size), Image.Resampling.LANCZOS, box=box)) for box in boxes]
+
+    def thumbnail(self, downsample: float) -> tuple[np.ndarray, float]:
+        """The whole slide, reduced by at most `downsample` and in blocks, and the factor that it came to."""
+        level = self.level_for(downsample)
+        factor = max(1, int(downsample * LEVEL_SLACK / self.downsamples[level]))
+        width, height = self._backend.sizes[level]
+        step = max(1, BLOCK // factor) * factor
+        reduced = np.empty((-(-height // factor), -(-width // factor), 3), dtype=np.uint8)
+        for top in range(0, height, step):
+            for left in range(0, width, step):
+                block = self._read_level(level, left, top, min(left + step, width), min(top + step, height))
+                small = np.asarray(Image.fromarray(np.ascontiguousarray(block)).reduce(factor))
+                y, x = top // factor, left // factor
+                reduced[y : y + small.shape[0], x : x + small.shape[1]] = small
+        return reduced, self.downsamples[level] * factor
