@@ -1,0 +1,82 @@
+"""Comparing sets of patches by their colour, sharpness and other measurements."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from scanshift.analysis.comparison import groups
+from scanshift.digests import derive_seed
+from scanshift.sampling import subset
+from scanshift.stats import rank_sum_test
+from scanshift.stats.distances import circular_mean, circular_wasserstein, unwrap, wasserstein
+from scanshift.tables import ALL
+
+Sets = Mapping[str, pd.DataFrame]  # each with `unit`, `label`, and a column for each metric
+
+VIOLIN_PATCHES = 300
+BLURRED = 0.5  # a slide with less than this share of its scanner's median sharpness is flagged
+PALE = 0.4  # and likewise of its distance from white
+
+
+def _by_class(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    return {ALL: frame} | {str(name): rows for name, rows in frame.groupby("label")}
+
+
+def summarise(sets: Sets, metrics: Sequence[str], key: str) -> Iterator[dict[str, Any]]:
+    for name, frame in sets.items():
+        for label, rows in _by_class(frame).items():
+            for metric in metrics:
+                values = rows[metric].to_numpy()
+                mean = circular_mean(values) if metric == "hue" else values.mean()
+                sd = (unwrap(values, mean) if metric == "hue" else values).std()
+                yield {key: name, "class": label, "metric": metric, "mean": mean, "sd": sd}
+
+
+def sample_values(sets: Sets, metrics: Sequence[str], key: str) -> Iterator[dict[str, Any]]:
+    for name, frame in sets.items():
+        for row in frame.iloc[subset(np.arange(len(frame)), VIOLIN_PATCHES)].to_dict("records"):
+            label = row["label"] if pd.notna(row["label"]) else None
+            yield from ({key: name, "class": label, "metric": metric, "value": row[metric]} for metric in metrics)
+
+
+def _compare(a: pd.DataFrame, b: pd.DataFrame, metric: str, n_resamples: int, seed: int) -> dict[str, Any]:
+    x, y = a[metric].to_numpy(), b[metric].to_numpy()
+    if metric == "hue":
+        distance, centre = circular_wasserstein(x, y), circular_mean(np.concatenate([x, y]))
+        x, y = unwrap(x, centre), unwrap(y, centre)
+    else:
+        distance = float(wasserstein(x, y))
+    return {
+        "metric": metric,
+        "wasserstein": distance,
+        "difference": y.mean() - x.mean(),
+        "p_patch": stats.ranksums(x, y).pvalue,
+        "p_specimen": rank_sum_test(x, y, **groups(a, b), n_resamples=n_resamples, rng=seed).pvalue,
+    }
+
+
+def compare_sets(sets: Sets, metrics: Sequence[str], keys: tuple[str, str], n_resamples: int, seed: int) -> Iterator[dict[str, Any]]:
+    """Wasserstein distances and rank-sum tests for each pair of sets, overall and by class."""
+    classes = {name: _by_class(frame) for name, frame in sets.items()}
+    for a, b in combinations(sets, 2):
+        for label in [label for label in classes[a] if label in classes[b]]:
+            for metric in metrics:
+                row = _compare(classes[a][label], classes[b][label], metric, n_resamples, derive_seed(seed, a, b))
+                yield {keys[0]: a, keys[1]: b, "class": label, **row}
+
+
+def colour_distance(a: pd.DataFrame, b: pd.DataFrame) -> float:
+    """The mean Wasserstein distance between patches' mean red, green and blue, on a scale of 0 to 1."""
+    return float(wasserstein(*(frame[["red", "green", "blue"]].to_numpy() for frame in (a, b))).mean())
+
+
+def odd_slides(frame: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """Slides that are far blurrier or paler than their scanner's others."""
+    slides = frame.assign(darkness=1 - frame["brightness"]).groupby("path")[["sharpness", "darkness"]].median()
+    for flag, column, share in (("blurred", "sharpness", BLURRED), ("pale", "darkness", PALE)):
+        odd = slides.index[slides[column] < share * slides[column].median()]
+        yield from ({"path": path, "flag": flag} for path in odd)

@@ -1,0 +1,72 @@
+"""Black-box shift detection: do a model's outputs differ between its source and a target?"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from scanshift.analysis.comparison import by_specimen, equal_mix, groups
+from scanshift.analysis.estimates import thresholded_confidence
+from scanshift.analysis.performance import performance
+from scanshift.digests import derive_seed
+from scanshift.stats import chi2_test, ks_test
+from scanshift.stats.classification import log_odds
+from scanshift.storage import Findings, merge, tagged
+from scanshift.tables import matrix, select
+
+
+def _by_patch(x: np.ndarray, y: np.ndarray, draws: int, rng: np.random.Generator) -> tuple[float, float]:
+    """As published: the median KS distance and p over draws of the larger sample down to the smaller."""
+    small, large = sorted((x, y), key=len)
+    samples = [large] if len(x) == len(y) else [rng.choice(large, len(small), replace=False) for _ in range(draws)]
+    results = [stats.ks_2samp(small, sample, axis=None) for sample in samples]
+    return float(np.median([r.statistic for r in results])), float(np.median([r.pvalue for r in results]))
+
+
+def soft(
+    home: pd.DataFrame, away: pd.DataFrame, classes: list[str], draws: int, n_resamples: int, rng: np.random.Generator
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """The row of the test, and one for each class."""
+    x, y = (log_odds(matrix(frame, "logit")) for frame in (home, away))
+    seed = rng.integers(2**32)  # the same draws for every class
+    each = []
+    for k, name in enumerate(classes):
+        distance, p = _by_patch(x[:, k], y[:, k], draws, np.random.default_rng(seed))
+        each.append({"class": name, "distance": distance, "p_patch": min(1.0, p * len(classes))})
+    result = ks_test(x, y, **groups(home, away), n_resamples=n_resamples, rng=rng)
+    return by_specimen(result, home, away) | min(each, key=lambda row: (row["p_patch"], -row["distance"])), each  # type: ignore[operator]
+
+
+def hard(home: pd.DataFrame, away: pd.DataFrame, n_resamples: int, rng: np.random.Generator) -> dict[str, Any]:
+    x, y = (matrix(frame, "logit").argmax(axis=1) for frame in (home, away))
+    result = chi2_test(x, y, **groups(home, away), n_resamples=n_resamples, rng=rng)
+    freedom = len(np.union1d(x, y)) - 1
+    return by_specimen(result, home, away) | {"p_patch": stats.chi2.sf(result.statistic, freedom) if freedom else 1.0}
+
+
+def compare_outputs(
+    home: pd.DataFrame, away: pd.DataFrame, classes: list[str], *, draws: int, n_resamples: int, seed: int
+) -> Findings:
+    """Everything that one model's logits on its source (`home`) and on a target (`away`) tell."""
+    validation, home, away = select(home, split="val"), select(home, split="test"), select(away, split="test")
+    rng = np.random.default_rng(seed)
+    row, each = soft(home, away, classes, draws, n_resamples, rng)
+    findings = {"bbsd": [row], "bbsd_classes": each, "bbsd_hard": [hard(home, away, n_resamples, rng)]}
+    even = equal_mix(home, away, rng)
+    if len(even[0]):
+        findings["bbsd_equal_mix"] = [soft(even[0], even[1], classes, draws, n_resamples, rng)[0]]
+    return merge([findings, performance(home, away, classes, rng), thresholded_confidence(validation, home, away, classes)])
+
+
+def compare_models(
+    home: pd.DataFrame, away: pd.DataFrame, classes: dict[str, list[str]], *, draws: int, n_resamples: int, seed: int
+) -> Findings:
+    """`classes` gives those of each model. Frames hold all models' logits, padded to the widest."""
+    parts = []
+    for model, names in classes.items():
+        unused = [f"logit_{k}" for k in range(len(names), max(map(len, classes.values())))]
+        own = [select(frame, model=model).drop(columns=unused) for frame in (home, away)]
+        findings = compare_outputs(*own, names, draws=draws, n_resamples=n_resamples, seed=derive_seed(seed, model))  # type: ignore[call-arg, misc]
+        parts.append(tagged(findings, model=model))
+    return merge(parts)

@@ -1,0 +1,84 @@
+"""A model's plain accuracy on a scanner without labels, and how well each measure of shift tracks the truth."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import log_softmax
+
+from scanshift.analysis.comparison import labelled
+from scanshift.storage import Findings
+from scanshift.tables import ALL, Tables, as_table, both_ways, class_codes, matrix, off_diagonal, select
+
+CELL = ["model", "source", "target"]
+MIN_CELLS = 4  # for a rank correlation
+
+
+def _confidence(frame: pd.DataFrame) -> np.ndarray:
+    """Negative entropy."""
+    log_p = log_softmax(matrix(frame, "logit").astype(np.float64), axis=1)
+    return (np.exp(log_p) * log_p).sum(axis=1)
+
+
+def thresholded_confidence(validation: pd.DataFrame, home: pd.DataFrame, away: pd.DataFrame, classes: list[str]) -> Findings:
+    """ATC (Garg et al. 2022): the share of patches above the confidence that validation's errors stay under."""
+    validation = labelled(validation)
+    if validation.empty:
+        return {}
+    errors = int((matrix(validation, "logit").argmax(axis=1) != class_codes(validation["label"], classes)).sum())
+    # Without any error, the least confident validation patch still marks the edge of what was seen to work.
+    threshold = np.append(np.sort(_confidence(validation)), np.inf)[errors]
+    at_home, estimate = ((_confidence(frame) >= threshold).mean() for frame in (home, away))
+    return {"estimates": [{"method": "confidence", "estimate": estimate, "estimated_drop": at_home - estimate}]}
+
+
+def from_agreement(accuracy: pd.Series, agreement: pd.Series, n_classes: pd.Series) -> pd.Series:
+    """If a changed prediction is as likely to have been right as any other, and moves to a class at random."""
+    return accuracy * agreement + (1 - accuracy) * (1 - agreement) / (n_classes - 1)
+
+
+def all_estimates(tables: Tables) -> pd.DataFrame:
+    performance = tables["performance"]
+    home = performance[performance["source"] == performance["target"]][["model", "source", "plain_accuracy"]]
+    matched = tables["agreement"].merge(home, on=["model", "source"])
+    n_classes = matched["model"].map(tables["predicted_shares"].groupby("model")["class"].nunique())
+    matched["estimate"] = from_agreement(matched["plain_accuracy"], matched["agreement"], n_classes)
+    matched = matched.assign(method="agreement", estimated_drop=matched["plain_accuracy"] - matched["estimate"])
+    parts = [off_diagonal(tables["estimates"]), matched]
+    rows = as_table("estimates", [row for part in parts for row in part.to_dict("records")]).drop(columns="truth")
+    rows = rows.merge(performance[[*CELL, "plain_accuracy"]].rename(columns={"plain_accuracy": "truth"}), "left", CELL)
+    return rows.assign(error=rows["estimate"] - rows["truth"])
+
+
+def _measures(tables: Tables) -> dict[str, pd.DataFrame]:
+    """Each measure as a `value` for each cell, or for each pair of scanners. Large means shifted."""
+    measures = {
+        "BBSD, soft": tables["bbsd"].assign(value=tables["bbsd"]["distance"]),
+        "BBSD, hard": tables["bbsd_hard"].assign(value=tables["bbsd_hard"]["distance"]),
+        "disagreement on matched patches": tables["agreement"].assign(value=1 - tables["agreement"]["agreement"]),
+    }
+    for method, rows in tables["estimates"].groupby("method"):
+        measures[f"drop estimated by {method}"] = rows.assign(value=rows["estimated_drop"])
+    last = select(tables["layers"], kind="model").groupby(["network", "source", "target"]).tail(1)
+    measures["representation shift, last layer"] = last.assign(model=last["network"], value=last["relative"])
+    for encoder, rows in tables["mmd"].groupby("encoder"):
+        measures[f"MMD, {encoder}"] = both_ways(rows.assign(value=rows["distance"]))
+    for extractor, rows in select(tables["pad"], kind="pairwise").groupby("extractor"):
+        measures[f"PAD*, {extractor}"] = both_ways(rows.assign(value=rows["pad"]))
+    for encoder, rows in tables["retrieval"].groupby("encoder"):
+        measures[f"cosine distance of matched patches, {encoder}"] = both_ways(rows.assign(value=1 - rows["cosine"]))
+    colour = select(tables["appearance_tests"], **{"class": ALL})
+    colour = colour[colour["metric"].isin(["red", "green", "blue"])].groupby(["source", "target"], as_index=False)
+    measures["colour distance"] = both_ways(colour.agg(value=("wasserstein", "mean")))
+    return measures
+
+
+def rank_measures(tables: Tables) -> pd.DataFrame:
+    """Spearman's correlation of each measure with the real drop in plain accuracy, over all models' cells."""
+    drops = off_diagonal(tables["performance"])[[*CELL, "plain_accuracy_drop"]].dropna()
+    rows = []
+    for name, values in _measures(tables).items():
+        keys = [key for key in CELL if key in values]
+        both = drops.merge(values[[*keys, "value"]].astype(dict.fromkeys(keys, object)), on=keys).dropna()
+        if len(both) >= MIN_CELLS:
+            rho = both[["value", "plain_accuracy_drop"]].astype(float).corr("spearman").iloc[0, 1]
+            rows.append({"measure": name, "spearman": rho, "cells": len(both)})
+    return as_table("shift_measures", rows).sort_values("spearman", ascending=False, kind="stable")

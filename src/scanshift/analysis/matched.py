@@ -1,0 +1,54 @@
+"""What changes when the same tissue is seen through two scanners."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from scanshift.stats.intervals import columns, mean_estimate, share_estimate
+from scanshift.storage import Findings
+
+TOP = (1, 10)
+
+
+def agreement(index: pd.DataFrame, home: np.ndarray, away: np.ndarray, rng: np.random.Generator) -> Findings:
+    """From a model's logits on matched, held-out patches of its source and of a target.
+
+    A prediction that does not change cannot change accuracy, so the upper limit of disagreement bounds that change.
+    """
+    before, after = (softmax(logits.astype(np.float64), axis=1) for logits in (home, away))
+    predicted = before.argmax(axis=1)
+    agrees = predicted == after.argmax(axis=1)
+    change = (after - before)[np.arange(len(index)), predicted]  # in the score of the class predicted at home
+    units = index["unit"].to_numpy(object)
+    share = share_estimate(agrees, units, rng)
+    row = {
+        **columns("agreement", share),
+        **columns("score_change", mean_estimate(change, units, rng)),
+        "accuracy_bound": 1 - share[1],
+        "n_patches": len(index),
+        "n_units": len(set(units)),
+    }
+    places = index[["specimen", "path", "x", "y", "extent"]].assign(agrees=agrees, score_change=change)
+    return {"agreement": [row], "disagreement": places.to_dict("records")}
+
+
+def normalise(features: np.ndarray) -> np.ndarray:
+    return features / np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-12)
+
+
+def retrieval(index: pd.DataFrame, first: np.ndarray, second: np.ndarray, rng: np.random.Generator) -> Findings:
+    """Each patch looks for its match among all other patches of its specimen, on both scanners."""
+    first, second = normalise(first.astype(np.float64)), normalise(second.astype(np.float64))
+    ranks, candidates = np.zeros((len(index), 2)), np.zeros(len(index))
+    for rows in index.groupby("specimen").indices.values():
+        both = np.concatenate([first[rows], second[rows]])
+        similarity = both @ both.T
+        np.fill_diagonal(similarity, -np.inf)
+        to_match = similarity[np.arange(len(both)), np.roll(np.arange(len(both)), len(rows))]
+        ranks[rows] = (similarity >= to_match[:, None]).sum(axis=1).reshape(2, -1).T  # ties count against
+        candidates[rows] = len(both) - 1
+    units = index["unit"].to_numpy(object)
+    row = columns("cosine", mean_estimate((first * second).sum(axis=1), units, rng))
+    for k in TOP:
+        row |= columns(f"top{k}", mean_estimate((ranks <= k).mean(axis=1), units, rng))
+    return {"retrieval": [row | {"candidates": candidates.mean(), "n_patches": len(index), "n_units": len(set(units))}]}

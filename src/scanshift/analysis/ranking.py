@@ -1,0 +1,79 @@
+"""Which encoder keeps classes together across scanners."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from scanshift.analysis.comparison import labelled
+from scanshift.analysis.matched import normalise
+from scanshift.sampling import subset
+from scanshift.stats.classification import balanced_scores, confusions
+from scanshift.stats.intervals import columns, estimate, resample_units
+from scanshift.storage import Findings
+from scanshift.study.config import Ranking
+from scanshift.tables import class_codes, matrix, select
+
+QUERIES_A_STEP = 512
+MAX_PROBE_PATCHES = 5000
+
+
+def balanced_cells(frames: Mapping[str, pd.DataFrame], cap: int, seed: int) -> pd.DataFrame | None:
+    """Equally many patches of each class on each scanner, over the classes that every scanner has."""
+    classes = sorted(set.intersection(*(set(frame["label"]) for frame in frames.values())))
+    if len(classes) < 2:
+        return None
+    cells = [(frame, np.flatnonzero(frame["label"] == name)) for frame in frames.values() for name in classes]
+    size = min(cap, *(len(rows) for _, rows in cells))
+    return pd.concat([frame.iloc[subset(rows, size, seed)] for frame, rows in cells])
+
+
+def robustness_index(patches: pd.DataFrame, k: int, rng: np.random.Generator) -> tuple[float, float, float]:
+    """PathoROB's SO / (SO + OS): neighbours of the same class on another scanner, against another class on the same."""
+    features = normalise(matrix(patches, "feature"))
+    label, scanner, unit = (pd.factorize(patches[column])[0] for column in ("label", "scanner", "unit"))
+    counts = np.zeros((2, len(patches)))
+    for start in range(0, len(patches), QUERIES_A_STEP):
+        rows = slice(start, start + QUERIES_A_STEP)
+        distance = np.where(unit[rows, None] == unit, np.inf, -features[rows] @ features.T)
+        nearest = np.argpartition(distance, min(k, len(patches)) - 1, axis=1)[:, :k]
+        valid = np.isfinite(np.take_along_axis(distance, nearest, axis=1))
+        same_class, same_scanner = label[nearest] == label[rows, None], scanner[nearest] == scanner[rows, None]
+        counts[:, rows] = (valid & same_class & ~same_scanner).sum(axis=1), (valid & ~same_class & same_scanner).sum(axis=1)
+    blocks, weights = resample_units(unit, rng)
+    by_biology, by_scanner = (weights @ np.bincount(blocks, count) for count in counts)
+    with np.errstate(invalid="ignore"):
+        return estimate(by_biology / (by_biology + by_scanner), weights.shape[1])
+
+
+def worst_f1(frames: Mapping[str, pd.DataFrame], classes: list[str], rng: np.random.Generator) -> dict[str, Any]:
+    """Of a linear probe, so that every encoder is judged by the same classifier whether or not a model uses it."""
+    cells = []
+    for source, frame in frames.items():
+        train = frame.iloc[subset(np.flatnonzero(frame["split"] == "train"), MAX_PROBE_PATCHES)]
+        if train["label"].nunique() < 2:
+            continue
+        probe = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, class_weight="balanced", max_iter=2000))
+        probe.fit(matrix(train, "feature").astype(np.float64), class_codes(train["label"], classes))
+        for target, other in frames.items():
+            if target != source and len(test := select(other, split="test")):
+                blocks, weights = resample_units(test["unit"].to_numpy(object), rng)
+                truth, predicted = class_codes(test["label"], classes), probe.predict(matrix(test, "feature"))
+                f1 = balanced_scores(confusions(truth, predicted, len(classes), blocks, weights))[1]
+                cells.append(columns("worst_f1", estimate(f1, weights.shape[1])) | {"worst_source": source, "worst_target": target})
+    return min(cells, key=lambda cell: cell["worst_f1"], default={})
+
+
+def rank_encoder(frames: Mapping[str, pd.DataFrame], classes: list[str], settings: Ranking, seed: int) -> Findings:
+    frames = {name: rows for name, frame in frames.items() if len(rows := labelled(frame))}
+    row: dict[str, Any] = {}
+    if len(frames) >= 2:
+        rng = np.random.default_rng(seed)
+        row = worst_f1(frames, classes, rng)
+        if (patches := balanced_cells(frames, settings.max_per_cell, seed)) is not None:
+            row |= columns("robustness_index", robustness_index(patches, settings.neighbours, rng))
+    return {"ranking": [row]}

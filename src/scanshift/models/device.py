@@ -1,0 +1,77 @@
+"""The device of a job, held by it alone."""
+
+import os
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from filelock import FileLock, Timeout
+
+from scanshift.errors import InputError
+from scanshift.hardware import Request
+from scanshift.logs import log
+from scanshift.storage import Findings
+
+
+@dataclass(frozen=True)
+class Device:
+    where: torch.device
+    bf16: bool = False
+    missed_gpu: bool = False
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.where.type == "cuda"
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.where.type, torch.bfloat16, enabled=self.bf16)
+
+    def findings(self, job: str) -> Findings:
+        name = torch.cuda.get_device_name(self.where) if self.is_cuda else "CPU"
+        precision = "bf16" if self.bf16 else "fp32"
+        facts = {"device": name, "precision": precision, "missed_gpu": self.missed_gpu, "torch": torch.__version__}
+        return {"jobs": [{"job": job, **facts}]}
+
+
+CPU = Device(torch.device("cpu"))
+
+
+@contextmanager
+def first_free(names: Sequence[str], folder: Path) -> Iterator[int]:
+    """Wait for one of `names` that no other process holds. The lock ends with the process, even a killed one."""
+    folder.mkdir(exist_ok=True)
+    while True:
+        for number, name in enumerate(names):
+            try:
+                held = FileLock(folder / f"{name}.lock").acquire(blocking=False)
+            except Timeout:
+                continue
+            with held:
+                yield number
+            return
+        time.sleep(0.2)
+
+
+@contextmanager
+def claim(request: Request, threads: int | None = None) -> Iterator[Device]:
+    compute = request.compute
+    if threads:
+        torch.set_num_threads(threads)
+    if compute.gpu == "never" or not torch.cuda.is_available():
+        if compute.gpu == "required":
+            raise InputError("This job found no GPU, and `compute.gpu` is `required`.")
+        missed = request.asked_for_gpu and compute.gpu != "never"
+        if missed:
+            log.warning("Warning: this job asked for a GPU and found none. It runs on the CPU.")
+        yield Device(torch.device("cpu"), compute.precision == "bf16", missed)
+        return
+    cards = [str(torch.cuda.get_device_properties(i).uuid) for i in range(torch.cuda.device_count())]
+    with first_free(cards, Path(tempfile.gettempdir(), f"scanshift-gpus-{os.getuid()}")) as number:
+        torch.cuda.set_device(number)
+        torch.backends.cudnn.benchmark = True
+        has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
+        yield Device(torch.device("cuda", number), compute.precision == "bf16" or (compute.precision == "auto" and has_bf16))

@@ -1,0 +1,60 @@
+"""Batches on the device: resident where the data fits, and read ahead of the network where it does not."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+
+from scanshift.models.device import Device
+from scanshift.slides.pixels import PixelStore
+
+Inputs = np.ndarray | PixelStore
+
+RESIDENT_SHARE = 0.5  # of a card's free memory; the rest is for activations
+
+
+class Feeder:
+    def __init__(self, inputs: Inputs, device: Device, *, resident: bool | None = None) -> None:
+        self.inputs, self.device = inputs, device
+        self.resident: torch.Tensor | None = None
+        if isinstance(inputs, np.ndarray):
+            self.resident = torch.tensor(inputs, device=device.where)
+        elif self._fits() if resident is None else resident:
+            self.resident = torch.empty(inputs.shape, dtype=torch.uint8, device=device.where)
+            start = 0
+            for batch in inputs.batches():
+                self.resident[start : start + len(batch)] = torch.from_numpy(batch)
+                start += len(batch)
+
+    def _fits(self) -> bool:
+        if not self.device.is_cuda:
+            return False  # the operating system's cache already holds what fits
+        return bool(np.prod(self.inputs.shape) < RESIDENT_SHARE * torch.cuda.mem_get_info(self.device.where)[0])
+
+    def _read(self, rows: np.ndarray) -> torch.Tensor:
+        batch = torch.from_numpy(self.inputs[rows])
+        return batch.pin_memory() if self.device.is_cuda else batch
+
+    def batches(self, steps: Sequence[np.ndarray]) -> Iterator[torch.Tensor]:
+        """One batch for each array of rows. No step waits for the device."""
+        if not len(steps):
+            return
+        if self.resident is not None:
+            on_device = torch.from_numpy(np.concatenate(steps)).to(self.device.where)
+            yield from (self.resident[rows] for rows in on_device.split([len(step) for step in steps]))
+            return
+        with ThreadPoolExecutor(1) as pool:
+            pending = pool.submit(self._read, steps[0])
+            for following in [*steps[1:], None]:
+                batch = pending.result()
+                if following is not None:
+                    pending = pool.submit(self._read, following)
+                yield batch.to(self.device.where, non_blocking=True)
+
+    def in_order(self, rows: np.ndarray) -> tuple[int, Iterator[torch.Tensor]]:
+        """Batches for inference, and their number. Their size follows the device and the patch."""
+        size = int(np.clip((256 if self.device.is_cuda else 16) * 224**2 * 3 // np.prod(self.inputs.shape[1:]), 4, 1024))
+        size = size if self.device.is_cuda else min(size, 64)
+        steps = [rows[start : start + size] for start in range(0, len(rows), size)]
+        return len(steps), self.batches(steps)

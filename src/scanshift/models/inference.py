@@ -1,0 +1,73 @@
+"""Running a network over patches."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from scanshift.errors import InputError
+from scanshift.logs import progress
+from scanshift.models.backbones import Backbone
+from scanshift.models.classifier import Classifier
+from scanshift.models.device import Device
+from scanshift.models.feeding import Feeder, Inputs
+
+MAX_ACTIVATIONS = 400  # patches whose layers are recorded
+
+
+def to_device(network: nn.Module, device: Device) -> nn.Module:
+    return network.to(device.where, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+@torch.no_grad()
+def outputs(network: Callable[[torch.Tensor], torch.Tensor], feeder: Feeder, rows: np.ndarray, what: str) -> np.ndarray:
+    """Outputs in fp32, joined along their second-to-last axis. They stay on the device until the end."""
+    count, batches = feeder.in_order(rows)
+    with feeder.device.autocast():
+        parts = [network(next(batches)).float() for _ in progress(range(count), what)]
+    result = torch.cat(parts, dim=-2).cpu().numpy()
+    if not np.isfinite(result).all():
+        raise InputError(f"{what}: the network gave NaN. Lower its `learning_rate`, or set `compute.precision: fp32`.")
+    return result
+
+
+def run(network: nn.Module, inputs: Inputs, device: Device, rows: np.ndarray | None = None, what: str = "patches") -> np.ndarray:
+    """A backbone's features or a classifier's logits, a row for each patch."""
+    rows = np.arange(len(inputs)) if rows is None else rows
+    result = outputs(to_device(network, device).eval(), Feeder(inputs, device, resident=False), rows, what)
+    return result[0] if isinstance(network, Classifier) else result
+
+
+@contextmanager
+def recording(network: nn.Module, wanted: np.ndarray) -> Iterator[dict[str, np.ndarray]]:
+    """Pooled activations of each stage, for the patches at the positions `wanted` of a pass inside the block."""
+    body = network.body if isinstance(network, Classifier) else network
+    stages: dict[str, tuple[nn.Module, Callable[[Any], torch.Tensor]]] = {}
+    if isinstance(body, Backbone):
+        stages = {name: (module, body.pool) for name, module in body.stages().items()}
+    elif isinstance(network, Classifier) and len(network.head):
+        stages = {"hidden": (network.head[1], lambda output: output[0].float())}
+    seen: dict[str, int] = defaultdict(int)
+    parts: dict[str, list[torch.Tensor]] = defaultdict(list)
+
+    def hook(name: str) -> Callable[..., None]:
+        def record(_module: nn.Module, _inputs: Any, output: Any) -> None:
+            pooled = stages[name][1](output)
+            here = wanted[(wanted >= seen[name]) & (wanted < seen[name] + len(pooled))] - seen[name]
+            parts[name] += [pooled[i].clone() for i in here.tolist()]
+            seen[name] += len(pooled)
+
+        return record
+
+    handles = [module.register_forward_hook(hook(name)) for name, (module, _) in stages.items()]
+    layers: dict[str, np.ndarray] = {}
+    try:
+        yield layers
+    finally:
+        for handle in handles:
+            handle.remove()
+    layers.update({name: torch.stack(rows).cpu().numpy() for name, rows in parts.items()})
