@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from scanshift import __version__
 from scanshift.digests import digest
@@ -28,5 +29,7 @@ def cached(name: str, files: Iterable[str | Path], compute: Callable[[], Any], *
     if path.exists() and (stored := read_json(path))["fingerprint"] == fingerprint:
         return stored["value"]
     value = compute()
-    write_json(path, {"fingerprint": fingerprint, "value": value})
+    own = path.with_suffix(f".{uuid4().hex}")  # cluster jobs may all do this at once
+    write_json(own, {"fingerprint": fingerprint, "value": value})
+    os.replace(own, path)
     return value

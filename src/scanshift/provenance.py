@@ -3,9 +3,12 @@
 import platform
 from collections.abc import Iterable, Mapping
 from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
 from typing import Any
 
 from scanshift import __version__
+from scanshift.digests import sha256
+from scanshift.storage import read_json
 from scanshift.versions import STAGES
 
 PACKAGES = (
@@ -19,6 +22,21 @@ def _version(package: str) -> str:
         return version(package)
     except PackageNotFoundError:  # Snakemake itself, in a job's conda environment
         return "not in the jobs' environment"
+
+
+def describe_weights(folder: str) -> dict[str, Any]:
+    """A pretrained network's folder, or that of a user's own model."""
+    folder_path = Path(folder)
+    description, program = read_json(folder_path / "model.json"), folder_path / "model.pt2"
+    own = description.get("sha256") or sha256(program if program.exists() else folder_path / "model.safetensors")
+    return {"folder": folder, "source": description.get("source", ""), "random": description.get("random", False), "sha256": own}
+
+
+def describe_store(digest_file: str) -> dict[str, Any]:
+    """Digests of what the networks saw: the decoded pixels, and the index with its labels and splits."""
+    path = Path(digest_file)
+    index = sha256(path.with_suffix(".parquet"))
+    return {"input": str(path.with_suffix("")), "pixels_sha256": path.read_text(), "index_sha256": index}
 
 
 def record(config: Mapping[str, Any], **parts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:

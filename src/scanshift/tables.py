@@ -34,6 +34,10 @@ def select(frame: pd.DataFrame, **values: object) -> pd.DataFrame:
     return frame[np.all([(frame[column] == value).to_numpy() for column, value in values.items()], axis=0)]
 
 
+def by_scanner(frames: Iterable[pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    return {frame["scanner"].iloc[0]: frame for frame in frames}
+
+
 def off_diagonal(frame: pd.DataFrame) -> pd.DataFrame:
     return frame[frame["source"] != frame["target"]]
 

@@ -13,6 +13,7 @@ from scanshift.digests import derive_seed
 from scanshift.sampling import subset
 from scanshift.stats import rank_sum_test
 from scanshift.stats.distances import circular_mean, circular_wasserstein, unwrap, wasserstein
+from scanshift.storage import Findings
 from scanshift.tables import ALL
 
 Sets = Mapping[str, pd.DataFrame]  # each with `unit`, `label`, and a column for each metric
@@ -80,3 +81,12 @@ def odd_slides(frame: pd.DataFrame) -> Iterator[dict[str, Any]]:
     for flag, column, share in (("blurred", "sharpness", BLURRED), ("pale", "darkness", PALE)):
         odd = slides.index[slides[column] < share * slides[column].median()]
         yield from ({"path": path, "flag": flag} for path in odd)
+
+
+def describe_scanner(values: pd.DataFrame, metrics: Sequence[str]) -> Findings:
+    scanner = values["scanner"].iloc[0]
+    return {
+        "appearance": list(summarise({scanner: values}, metrics, "scanner")),
+        "appearance_patches": list(sample_values({scanner: values}, metrics, "scanner")),
+        "quality": [{"scanner": scanner, **row} for row in odd_slides(values)],
+    }

@@ -1,6 +1,7 @@
 """Representation shift layer by layer (Stacke et al. 2020), and 2-D views of representations."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from scanshift.sampling import subset
 from scanshift.stats.distances import wasserstein
 from scanshift.stats.mmd import principal_components
 from scanshift.storage import Findings
-from scanshift.tables import Layers
+from scanshift.tables import Layers, matrix
 
 PROJECTED = 200  # patches of a scanner
 
@@ -25,13 +26,28 @@ def representation_shift(source: Layers, target: Layers, kind: str) -> Findings:
     return {"layers": rows}
 
 
-def project(samples: Mapping[str, np.ndarray], labels: Mapping[str, pd.Series] | None = None) -> Findings:
+def _project(vectors: Sequence[np.ndarray], about: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     """The first two principal components of all scanners' vectors together."""
-    chosen = {scanner: subset(np.arange(len(values)), PROJECTED) for scanner, values in samples.items()}
-    points = principal_components(np.concatenate([samples[name][rows] for name, rows in chosen.items()]), 2)
+    points = principal_components(np.concatenate(vectors), 2)
+    return [{**row, "x": point[0], "y": point[-1]} for row, point in zip(about, points, strict=True)]
+
+
+def project_features(frames: Iterable[pd.DataFrame]) -> Findings:
+    samples = [frame.iloc[subset(np.arange(len(frame)), PROJECTED)] for frame in frames]
     about = [
-        {"scanner": name, "label": labels[name].iloc[row] if labels and pd.notna(labels[name].iloc[row]) else None}
-        for name, rows in chosen.items()
-        for row in rows
+        {"kind": "encoder", "scanner": scanner, "label": label if pd.notna(label) else None}
+        for sample in samples
+        for scanner, label in zip(sample["scanner"], sample["label"], strict=True)
     ]
-    return {"projections": [{**row, "x": point[0], "y": point[-1]} for row, point in zip(about, points, strict=True)]}
+    return {"projections": _project([matrix(sample, "feature") for sample in samples], about)}
+
+
+def project_models(layers: Mapping[str, Layers]) -> Findings:
+    """The last hidden layer of one source's models. `layers` holds their activations on each scanner."""
+    rows = []
+    for model in next(iter(layers.values())):
+        last = {scanner: list(own[model].values())[-1] for scanner, own in layers.items()}
+        samples = {scanner: subset(values, PROJECTED) for scanner, values in last.items()}
+        about = [{"kind": "model", "network": model, "scanner": name} for name, own in samples.items() for _ in own]
+        rows += _project(list(samples.values()), about)
+    return {"projections": rows}

@@ -12,7 +12,7 @@ from torch import nn
 from scanshift.errors import InputError
 from scanshift.models.backbones import Backbone, Preprocess
 from scanshift.models.weights import DESCRIPTION, WEIGHTS, blaming, from_timm, read_tensors, save_tensors, with_overrides
-from scanshift.storage import read_json, write_json
+from scanshift.storage import Findings, read_json, write_json
 from scanshift.study.settings import Model
 
 PROGRAM = "model.pt2"
@@ -81,6 +81,11 @@ class Classifier(nn.Module):
     def classes(self) -> list[str]:
         return self.description["classes"]
 
+    @property
+    def findings(self) -> Findings:
+        """The device that it was trained on."""
+        return {"jobs": self.description.get("jobs", [])}
+
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         logits = self.head(self.body(inputs)[None])
         if logits.shape[-1] == 1:  # a binary classifier with one output, for the second class
@@ -95,6 +100,12 @@ class Classifier(nn.Module):
 
 def mlp(n_in: int, hidden: int, classes: list[str], restarts: int = 1) -> Classifier:
     return Classifier({"kind": "features", "n_in": n_in, "hidden": hidden, "classes": classes}, restarts=restarts)
+
+
+def reference(encoder_folder: str | Path, model_folder: str | Path) -> dict[str, str]:
+    """How a head's folder names the frozen encoder that it needs."""
+    sha256 = read_json(Path(encoder_folder, DESCRIPTION))["sha256"]
+    return {"folder": os.path.relpath(encoder_folder, model_folder), "sha256": sha256}
 
 
 def save_classifier(classifier: Classifier, folder: Path, **about: Any) -> None:

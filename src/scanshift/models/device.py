@@ -57,10 +57,9 @@ def first_free(names: Sequence[str], folder: Path) -> Iterator[int]:
 
 
 @contextmanager
-def claim(request: Request, threads: int | None = None) -> Iterator[Device]:
+def claim(request: Request) -> Iterator[Device]:
     compute = request.compute
-    if threads:
-        torch.set_num_threads(threads)
+    torch.set_num_threads(compute.threads)
     if compute.gpu == "never" or not torch.cuda.is_available():
         if compute.gpu == "required":
             raise InputError("This job found no GPU, and `compute.gpu` is `required`.")

@@ -13,7 +13,7 @@ from torch.nn import functional
 from scanshift.errors import InputError, listing
 from scanshift.logs import log, progress
 from scanshift.models.backbones import IMAGENET
-from scanshift.models.classifier import Classifier, mlp
+from scanshift.models.classifier import Classifier, mlp, save_classifier
 from scanshift.models.device import Device
 from scanshift.models.feeding import Feeder, Inputs
 from scanshift.models.inference import outputs, to_device
@@ -109,3 +109,8 @@ def new_classifier(
     n_in = 3 * (settings.input_size or shape[1]) ** 2
     layers = {"n_in": n_in, "hidden": settings.hidden, "preprocess": with_overrides(IMAGENET, settings)}
     return Classifier({"kind": "pixels", **layers, **common}, restarts=settings.restarts)
+
+
+def save_trained(classifier: Classifier, history: pd.DataFrame, folder: Path, **about: Any) -> None:
+    save_classifier(classifier, folder, **about)
+    history.to_csv(folder / "history.csv", index=False)

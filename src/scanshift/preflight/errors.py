@@ -21,6 +21,8 @@ def _files(facts: Facts) -> Iterator[str]:
     config = facts.config
     if config.annotations and not facts.coco and not (config.download or config.synthetic):
         yield f"annotations: {config.annotations} does not exist."
+    if (config.download or config.synthetic) and config.patches.mpp == "auto" and not all(s.mpp for s in facts.slides):
+        yield "patches.mpp: `auto` cannot be read from slides that are yet to be made. Give a number, or `null`."
     faulty = defaultdict(list)  # a fault in a shared file is one fault
     for slide in sorted(facts.study.slides, key=lambda slide: slide.row):
         for error in facts[slide].errors:
@@ -91,7 +93,7 @@ def _calibration(facts: Facts) -> Iterator[str]:
     for split in ("train", "val"):
         if not any(slide.split == split for slide in training):
             yield f"calibration: '{calibration.source}' has no `{split}` slides of the task's organ."
-    if study.classes:
+    if study.calibrates_a_model:
         yield from _two_classes(facts, training, f"the calibration's source '{calibration.source}'")
     audited = list(training)
     for target in calibration.target:

@@ -20,7 +20,7 @@ class Facts:
         coco = study.config.annotations
         self.coco = coco if coco and os.path.isfile(coco) else None
         self.probes = probe_study(study, self.coco)
-        self.slides = [slide for slides in study.by_scanner.values() for slide in slides]
+        self.slides = study.task_slides
         # Generated and downloaded files do not exist before the first run.
         self.complete = all(probe.size[0] for probe in self.probes.values()) and self.coco == coco
 

@@ -6,14 +6,19 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from PIL import Image, ImageDraw
 
 from scanshift.palette import class_colour
+from scanshift.sampling import subset
+from scanshift.slides.pixels import PixelStore
+from scanshift.storage import Findings
 
 if TYPE_CHECKING:
     from scanshift.slides.tiling import Tiling
 
 SIDE = 400
+GALLERY = 5
 MAX_DRAWN_CELLS = 120  # across; a finer grid would hide the slide
 
 
@@ -52,3 +57,14 @@ def overview(tiling: "Tiling") -> dict[str, Image.Image]:
         colour = class_colour(tiling.labels[row, column])
         draw.rectangle(box, fill=f"{colour}50", outline=colour if outlined else None)
     return {"slide": slide, "tissue": fitted(tiling.tissue.astype(np.uint8) * 255), "grid": gridded}
+
+
+def gallery(index: pd.DataFrame, pixels: PixelStore) -> Findings:
+    """A row of random patches for each class."""
+    rows = index.groupby(index["label"].fillna("")).indices
+    return {
+        "pictures": [
+            picture("patches", mosaic([pixels[subset(own, GALLERY)]]), scanner=index["scanner"].iloc[0], title=label)
+            for label, own in rows.items()
+        ]
+    }

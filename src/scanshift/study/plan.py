@@ -9,7 +9,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from scanshift.digests import digest
+from scanshift.digests import digest, stamp
 from scanshift.errors import InputError
 from scanshift.study.coco import ImageNames, image_digests
 from scanshift.study.cohort import Cohort, class_of, slide_stamps
@@ -37,7 +37,9 @@ class Study:
             if slide.organ != template_organ:
                 by_scanner[slide.scanner].append(slide)
         self.by_scanner: dict[str, list[Slide]] = dict(by_scanner)
+        self.task_slides = [slide for slides in by_scanner.values() for slide in slides]
         self.scanners = sorted(by_scanner)
+        self._megabytes: dict[str, float] = {}
         self.pairs = list(combinations(self.scanners, 2))
 
     def _coco_digests(self, slides: Iterable[Slide]) -> list[str | None]:
@@ -64,12 +66,23 @@ class Study:
             if in_coco or slide.annotation or (slide.label and class_of(self.classes, slide.label))
         ]
 
+    def megabytes(self, scanner: str) -> float:
+        if scanner not in self._megabytes:
+            sizes = [size for slide in self.by_scanner[scanner] for size, _ in stamp(slide.file)]
+            self._megabytes[scanner] = sum(sizes) / 1e6
+        return self._megabytes[scanner]
+
+    def diagnoses(self, slides: Sequence[Slide]) -> dict[str, int]:
+        """For each unit that the sheet labels, the number of its last class."""
+        found = [(s.unit, name) for s in slides if s.label and (name := class_of(self.classes, s.label))]
+        return dict(sorted((unit, list(self.classes).index(name)) for unit, name in found))
+
     def units(self, scanner: str, split: str | None = None) -> set[str]:
         return {slide.unit for slide in self.by_scanner[scanner] if split in (None, slide.split)}
 
     @cached_property
     def classes(self) -> Classes:
-        labels = {slide.label for slides in self.by_scanner.values() for slide in slides if slide.label}
+        labels = {slide.label for slide in self.task_slides if slide.label}
         return self.config.classes or {label: [] for label in sorted(labels)}
 
     @cached_property
@@ -142,10 +155,16 @@ class Study:
         cohort = self.cohort(scanner, self.calibration_slides(role, scanner))
         return replace(cohort, coco=None) if role == "template" else cohort
 
+    @cached_property
+    def calibrates_a_model(self) -> bool:
+        """Without labels, a calibration only translates images and measures how near they come."""
+        calibration = self.config.calibration
+        return bool(calibration and self.labelled(self.calibration_slides("training", calibration.source)))
+
     def arms(self, target: str) -> list[str]:
         """The arms that can run for a target, `none` first."""
         assert self.config.calibration
-        has_ceiling = any(s.split == "train" for s in self.labelled(self.calibration_slides("training", target)))
+        has_ceiling = self.calibrates_a_model and any(s.split == "train" for s in self.labelled(self.calibration_slides("training", target)))
         arms = dict.fromkeys(["none", *self.config.calibration.arms])
         return [arm for arm in arms if arm != "ceiling" or has_ceiling]
 
