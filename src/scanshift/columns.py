@@ -61,6 +61,7 @@ _CALIBRATION = {
     "calibration_patients": "target arm unit label predicted class score",
     "calibration_filter": "target path patches kept blurred pen masked",
     "calibration_training": "target arm step reconstruction cycle identity adversarial discriminator converged",
+    "calibration_translators": "target arm steps converged reconstruction seam glass_darkening",
     "calibration_shift": "target arm test network distance p_patch p_specimen verdict p_adjusted p_floor null_q95",
     "calibration_colour": "target set class metric mean sd",
     "calibration_values": "target set metric value",

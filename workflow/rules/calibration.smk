@@ -54,6 +54,8 @@ rule fit_translator:
         version=network_version("translator"),
         settings=translator_settings,
         target=lambda wildcards: scanners[wildcards.target],
+        # Not an output, which Snakemake would delete when the job is killed.
+        checkpoints=lambda wildcards: f"{wildcards.root}/calibration/checkpoints/{wildcards.arm}/{wildcards.target}",
         request=request,
     script:
         "../../scripts/fit_translator.py"
@@ -154,8 +156,8 @@ rule score_arms:
     params:
         version=network_version("evaluation"),
         settings=score_arms_settings,
-        sites=sites_of,
-        diagnoses=lambda wildcards: study.diagnoses(study.calibration_slides("test", scanners[wildcards.target])),
+        arms=arms_of,
+        translated=source_arms,
         request=request,
     script:
         "../../scripts/score_arms.py"
@@ -178,7 +180,7 @@ rule evaluate_arms:
     params:
         version=STAGES["evaluation"],
         settings=evaluate_settings,
-        sites=sites_of,
+        arms=arms_of,
     script:
         "../../scripts/evaluate_arms.py"
 
@@ -204,9 +206,10 @@ rule inspect_arms:
         **ON_GPU,
     params:
         version=network_version("evaluation"),
-        settings=lambda wildcards: dict(comparison_settings(wildcards), mmd=options.mmd, cap=calibration.max_compared),
+        settings=inspect_settings,
         networks=dict(names=list(frozen_networks()), scaling=options.pixel_scaling),
-        sites=sites_of,
+        arms=arms_of,
+        translated=source_arms,
         request=request,
     script:
         "../../scripts/inspect_arms.py"
@@ -234,6 +237,6 @@ rule audit_arms:
         version=STAGES["evaluation"],
         settings=lambda wildcards: dict(comparison_settings(wildcards), cap=calibration.max_compared),
         cohorts=audit_cohorts,
-        sites=sites_of,
+        translated=source_arms,
     script:
         "../../scripts/audit_arms.py"

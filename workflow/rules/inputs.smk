@@ -115,10 +115,14 @@ def arm_models(wildcards):
     return [f"{root}/calibration/models/{arm}/{owner}" for arm, owner in owners.items()]
 
 
+def source_arms(wildcards):
+    return [arm for arm in arms_of(wildcards) if arm != "ceiling"]
+
+
 def source_images(wildcards):
-    """The source's patches as each arm but the ceiling sees them."""
+    """The source's patches as each arm sees them."""
     root = wildcards.get("root", "results")
-    return [arm_pixels(root, arm, wildcards.target) for arm in arms_of(wildcards) if arm != "ceiling"]
+    return [arm_pixels(root, arm, wildcards.target) for arm in source_arms(wildcards)]
 
 
 def frozen_networks():

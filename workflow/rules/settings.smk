@@ -118,21 +118,28 @@ def arm_settings(wildcards):
 
 
 def sites_of(wildcards):
-    target = scanners[wildcards.target]
-    return dict(source=calibration.source, target=target, arms=study.arms(target))
+    return dict(source=calibration.source, target=scanners[wildcards.target])
 
 
 def score_arms_settings(wildcards):
+    cohort = study.calibration_cohort("test", scanners[wildcards.target])
     return dict(
-        cohort=study.calibration_cohort("test", scanners[wildcards.target]),
+        source=calibration.source,
+        cohort=cohort,
         patches=patch_settings(calibration.patches),
         classes=study.classes,
         limits=calibration.filter,
+        diagnoses=study.diagnoses([*study.calibration_slides("training", calibration.source), *cohort.slides]),
+        seed=derive_seed(seeds[wildcards.root], "classifier"),
     )
 
 
 def evaluate_settings(wildcards):
-    return dict(classes=list(study.classes), draws=options.bbsd.draws, **comparison_settings(wildcards))
+    return dict(sites_of(wildcards), classes=list(study.classes), draws=options.bbsd.draws, **comparison_settings(wildcards))
+
+
+def inspect_settings(wildcards):
+    return dict(sites_of(wildcards), mmd=options.mmd, cap=calibration.max_compared, **comparison_settings(wildcards))
 
 
 def comparison_settings(wildcards):

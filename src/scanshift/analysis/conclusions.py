@@ -10,7 +10,7 @@ from scanshift.analysis.estimates import all_estimates, rank_measures
 from scanshift.analysis.notes import warnings
 from scanshift.analysis.published import published_cells
 from scanshift.analysis.summary import summary
-from scanshift.columns import SHIFT_TABLES
+from scanshift.columns import CALIBRATION_TABLES, SHIFT_TABLES
 from scanshift.stats.verdicts import holm, verdict
 from scanshift.storage import Findings
 from scanshift.tables import Tables, as_table, as_tables, select
@@ -18,6 +18,7 @@ from scanshift.tables import Tables, as_table, as_tables, select
 FAMILIES = {
     **dict.fromkeys(("bbsd", "bbsd_hard", "bbsd_equal_mix"), ("model", "source")),
     **dict.fromkeys(("mmd", "mmd_equal_mix"), ("encoder",)),
+    "calibration_shift": ("target", "test", "network"),
 }
 
 
@@ -48,7 +49,7 @@ def _ranking(tables: Tables) -> pd.DataFrame:
 
 
 def conclude(findings: Findings, alpha: float, published: str | None = None) -> Tables:
-    tables = as_tables(findings, SHIFT_TABLES)
+    tables = as_tables(findings, SHIFT_TABLES | CALIBRATION_TABLES)
     for name, family in FAMILIES.items():
         tables[name] = with_verdicts(tables[name], family, alpha)
     singular = select(tables["performance"], invertible=False)

@@ -9,6 +9,7 @@ from scanshift.errors import listing
 from scanshift.tables import Tables, select
 
 UNEQUAL_AREA = 1.25
+MAX_SEAM, MAX_GLASS_DARKENING = 3, 25  # grey levels
 
 
 def _unequal_shares(slides: pd.DataFrame) -> Iterator[str]:
@@ -25,7 +26,26 @@ def _unequal_shares(slides: pd.DataFrame) -> Iterator[str]:
             )
 
 
+def _calibration(tables: Tables) -> Iterator[str]:
+    for row in select(tables["template_check"], nearer=False).itertuples():
+        yield (
+            f"The template is no nearer to {row.target} in colour ({row.template_distance:.3f}) than the source is "
+            f"({row.source_distance:.3f}). Calibration may not help: use slides stained and scanned as the test slides are."
+        )
+    for row in tables["calibration_translators"].itertuples():
+        name = f"The CycleGAN of {row.arm} for {row.target}"
+        if not row.converged:
+            yield f"{name} had not converged after {row.steps} steps. Raise `calibration.gan.max_steps`."
+        if row.seam > MAX_SEAM:
+            yield f"{name} colours overlapping tiles {row.seam:.1f} grey levels apart. Try `norm: none`."
+        if row.glass_darkening > MAX_GLASS_DARKENING:
+            yield f"{name} darkens empty glass by {row.glass_darkening:.0f} grey levels."
+    if len(lost := select(tables["calibration_filter"], kept=0)):
+        yield f"No usable tissue was found in the test slides {listing(lost['path'])}."
+
+
 def warnings(tables: Tables) -> Iterator[str]:
+    yield from _calibration(tables)
     yield from _unequal_shares(tables["slides"])
     for flag, rows in tables["quality"].groupby("flag"):
         yield f"Slides flagged as {flag} ({len(rows)}): {listing(rows['path'])}."

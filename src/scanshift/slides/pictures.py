@@ -59,6 +59,17 @@ def overview(tiling: "Tiling") -> dict[str, Image.Image]:
     return {"slide": slide, "tissue": fitted(tiling.tissue.astype(np.uint8) * 255), "grid": gridded}
 
 
+def heat_map(thumbnail: Image.Image, size: tuple[int, int], cells: pd.DataFrame, logits: np.ndarray) -> Image.Image:
+    """Each patch in its predicted class's colour, the stronger the higher its score."""
+    image = thumbnail.convert("L").convert("RGB")
+    draw, factor = ImageDraw.Draw(image, "RGBA"), image.width / size[0]
+    scores = 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
+    for (x, y, extent), code, score in zip(cells[["x", "y", "extent"]].to_numpy(), logits.argmax(axis=1), scores, strict=True):
+        box = (factor * np.array([x, y, x + extent, y + extent])).tolist()
+        draw.rectangle(box, fill=f"{class_colour(code)}{round(160 * score):02x}")
+    return image
+
+
 def gallery(index: pd.DataFrame, pixels: PixelStore) -> Findings:
     """A row of random patches for each class."""
     rows = index.groupby(index["label"].fillna("")).indices

@@ -1,0 +1,104 @@
+"""One step of CycleGAN training, with all the state that it changes."""
+
+from copy import deepcopy
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn.functional import l1_loss
+
+from scanshift.calibration.networks import Generator, PatchGan
+from scanshift.models.device import Device
+from scanshift.study.calibration import Gan
+
+LOSSES = ("reconstruction", "cycle", "identity", "adversarial", "discriminator")
+AVERAGING = 0.01  # a GAN's colours swing from step to step, so its weights' running mean is what is kept
+
+
+class History(nn.Module):
+    """Earlier fakes. Once it is full, half of each batch is swapped for some of them."""
+
+    fakes: torch.Tensor
+
+    def __init__(self, size: int, side: int) -> None:
+        super().__init__()
+        self.register_buffer("fakes", torch.zeros(size, 3, side, side))
+
+    def forward(self, fakes: torch.Tensor, step: int, rng: np.random.Generator) -> torch.Tensor:
+        shown = list(fakes.detach())
+        for i, fake in enumerate(shown if len(self.fakes) else []):
+            if (seen := step * len(shown) + i) < len(self.fakes):
+                self.fakes[seen] = fake
+            elif rng.random() < 0.5:
+                slot = int(rng.integers(len(self.fakes)))
+                shown[i] = self.fakes[slot].clone()
+                self.fakes[slot] = fake
+        return torch.stack(shown)
+
+
+class CycleGan(nn.Module):
+    """In each pair of networks, the first makes or judges the source's images and the second the target's."""
+
+    def __init__(self, gan: Gan, side: int) -> None:
+        super().__init__()
+        self.gan = gan
+        self.generators = nn.ModuleList(Generator(gan) for _ in range(2))
+        self.critics = nn.ModuleList(PatchGan(gan) for _ in range(2))
+        self.histories = nn.ModuleList(History(gan.history, side) for _ in range(2))
+        self.averaged: Generator = deepcopy(self.generators[1]).requires_grad_(False)  # type: ignore[assignment]
+
+    def optimisers(self) -> list[torch.optim.Optimizer]:
+        return [
+            torch.optim.Adam(part.parameters(), self.gan.learning_rate, betas=(0.5, 0.999), fused=True)
+            for part in (self.generators, self.critics)
+        ]
+
+    def generator_losses(self, real: list[torch.Tensor]) -> tuple[torch.Tensor, list[torch.Tensor]]:
+        """The first four LOSSES, each summed over both directions, and the fakes of each site."""
+        terms, fakes = [], []
+        for site in (0, 1):
+            make, other = self.generators[site], real[1 - site]
+            fake, kept = make(torch.cat([other, real[site]])).chunk(2)
+            own = [
+                l1_loss(fake, other),
+                l1_loss(self.generators[1 - site](fake), other),
+                l1_loss(kept, real[site]),
+                self.critics[site](fake, real=True),
+            ]
+            terms.append(torch.stack(own))
+            fakes.append(fake)
+        return terms[0] + terms[1], fakes
+
+    def step(
+        self,
+        real: list[torch.Tensor],
+        number: int,
+        optimisers: list[torch.optim.Optimizer],
+        device: Device,
+        rng: np.random.Generator,
+    ) -> torch.Tensor:
+        """Returns the LOSSES, each as the mean of both directions."""
+        gan = self.gan
+        self.critics.requires_grad_(False)
+        with device.autocast():
+            terms, fakes = self.generator_losses(real)
+        weights = gan.reconstruction_weight, gan.cycle_weight, gan.identity_weight, 1
+        _descend(optimisers[0], torch.stack([w * term for w, term in zip(weights, terms, strict=True)]).sum())
+
+        self.critics.requires_grad_(True)
+        with device.autocast():
+            judged = [
+                critic(own, real=True) + critic(history(fake, number, rng), real=False)
+                for critic, history, own, fake in zip(self.critics, self.histories, real, fakes, strict=True)
+            ]
+        _descend(optimisers[1], loss := (judged[0] + judged[1]) / 2)
+
+        for mean, current in zip(self.averaged.parameters(), self.generators[1].parameters(), strict=True):
+            mean.lerp_(current.detach(), max(AVERAGING, 1 / (number + 1)))
+        return torch.cat([terms, loss[None]]).detach() / 2
+
+
+def _descend(optimiser: torch.optim.Optimizer, loss: torch.Tensor) -> None:
+    optimiser.zero_grad()
+    loss.backward()
+    optimiser.step()

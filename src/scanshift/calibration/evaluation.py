@@ -1,0 +1,104 @@
+"""Which arm does best: AUCs with intervals, gains over `none`, DeLong's test, and BBSD."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from scanshift.analysis.bbsd import soft
+from scanshift.analysis.comparison import labelled
+from scanshift.calibration.sets import images_name
+from scanshift.sampling import cap_per_specimen
+from scanshift.stats import delong_test, holm
+from scanshift.stats.classification import aucs, log_odds
+from scanshift.stats.intervals import columns, estimate, resample_units
+from scanshift.storage import Findings, merge, tagged
+from scanshift.tables import ALL, class_codes, matrix, select
+
+MIN_GAP = 0.01  # of AUC between `none` and the ceiling; a share of less would be noise
+MAX_BBSD_PATCHES = 200  # of a specimen
+
+
+def _replicates(frame: pd.DataFrame, classes: list[str], seed: int) -> dict[str, np.ndarray]:
+    """Each class's AUC, and their mean. One seed draws the same patients for every arm, which pairs them."""
+    truth, odds = class_codes(frame["label"], classes), log_odds(matrix(frame, "logit"))
+    blocks, weights = resample_units(frame["unit"].to_numpy(object), np.random.default_rng(seed))
+    found = {classes[k]: aucs(odds[:, k], truth, k, blocks, weights, balanced=False) for k in np.unique(truth)}
+    return found | {ALL: np.mean(list(found.values()), axis=0)}
+
+
+def auc_tables(scores: pd.DataFrame, classes: list[str], target: str, seed: int) -> Findings:
+    rows, means = [], {}
+    for (arm, tested_on), frame in labelled(scores).groupby(["arm", "tested_on"], sort=False):
+        if frame["label"].nunique() < 2:
+            continue
+        replicates, n_units = _replicates(frame, classes, seed), frame["unit"].nunique()
+        about = {"arm": arm, "tested_on": tested_on, "n_units": n_units, "open_to_leakage": arm == "same_organ"}
+        rows += [about | {"class": name} | columns("auc", estimate(own, n_units)) for name, own in replicates.items()]
+        if tested_on == target:
+            means[arm] = replicates[ALL], n_units
+    gains = []
+    for arm, (own, n_units) in means.items() if "none" in means else []:
+        gain, gap = own - means["none"][0], means.get("ceiling", means["none"])[0][0] - means["none"][0][0]
+        if arm != "none":
+            recovered = gain[0] / gap if gap >= MIN_GAP else np.nan
+            gains.append({"arm": arm, **columns("gain", estimate(gain, n_units)), "recovered": recovered})
+    return {"calibration": rows, "calibration_gain": gains}
+
+
+def delong_rows(patients: pd.DataFrame, classes: list[str]) -> Iterator[dict[str, Any]]:
+    """Each arm against `none`, and the others against `cross_organ`. Holm runs over one reference's tests."""
+    arms = {str(arm): frame.sort_values("unit") for arm, frame in labelled(patients).groupby("arm", sort=False)}
+    for reference in [arm for arm in ("none", "cross_organ") if arm in arms]:
+        truth, rows = class_codes(arms[reference]["label"], classes), []
+        for arm in [arm for arm in arms if arm not in ("none", reference)]:
+            own, other = (log_odds(matrix(arms[name], "logit")) for name in (arm, reference))
+            # With two classes, each one's test is the other's.
+            for k in range(len(classes) == 2, len(classes)):
+                if 2 <= (truth == k).sum() <= len(truth) - 2:
+                    result = delong_test(truth == k, own[:, k], other[:, k])
+                    about = {"class": classes[k], "arm": arm, "reference": reference}
+                    rows.append(about | {"auc": result.auc_a, "auc_reference": result.auc_b, "p": result.pvalue})
+        raw = np.array([row["p"] for row in rows], dtype=float)
+        adjusted = np.where(np.isnan(raw), np.nan, holm(np.nan_to_num(raw, nan=1)))
+        yield from (row | {"p_adjusted": p} for row, p in zip(rows, adjusted, strict=True))
+
+
+def _predictions(patients: pd.DataFrame, classes: list[str]) -> Iterator[dict[str, Any]]:
+    for row, logits in zip(patients.to_dict("records"), matrix(patients, "logit"), strict=True):
+        about = {"arm": row["arm"], "unit": row["unit"], "predicted": classes[logits.argmax()]}
+        about["label"] = row["label"] if pd.notna(row["label"]) else None
+        yield from (about | {"class": name, "score": p} for name, p in zip(classes, softmax(logits), strict=True))
+
+
+def evaluate_arms(
+    patches: pd.DataFrame,
+    patients: pd.DataFrame,
+    *,
+    source: str,
+    target: str,
+    arms: list[str],
+    classes: list[str],
+    draws: int,
+    n_resamples: int,
+    seed: int,
+) -> Findings:
+    shifts = []
+    for arm in [arm for arm in arms if arm != "ceiling"]:
+        sides = [select(patches, arm=arm, tested_on=name) for name in (images_name(source, arm), target)]
+        home, away = (side.iloc[cap_per_specimen(side, MAX_BBSD_PATCHES)] for side in sides)
+        row = soft(home, away, classes, draws, n_resamples, np.random.default_rng(seed))[0]
+        shifts.append({"arm": arm, "test": "BBSD", "network": "classifier", **row})
+    tested = select(patients, tested_on=target)
+    parts = [
+        tagged(auc_tables(patches, classes, target, seed), level="patch"),
+        tagged(auc_tables(patients, classes, target, seed), level="patient"),
+        {
+            "calibration_delong": list(delong_rows(tested, classes)),
+            "calibration_patients": list(_predictions(tested, classes)),
+            "calibration_shift": shifts,
+        },
+    ]
+    return tagged(merge(parts), target=target)

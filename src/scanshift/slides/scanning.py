@@ -1,0 +1,78 @@
+"""Scoring all usable tissue of slides as it is decoded. No pixels are stored."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from scanshift.errors import InputError, listing
+from scanshift.logs import progress
+from scanshift.slides.annotations import annotations_of
+from scanshift.slides.artefacts import artefact, read_mask
+from scanshift.slides.pictures import fitted
+from scanshift.slides.pixels import READ_BYTES, read_patches
+from scanshift.slides.reader import SlideReader
+from scanshift.slides.tiling import tile_slide
+from scanshift.slides.tissue import mask_shares
+from scanshift.study.calibration import Filter
+from scanshift.study.settings import Classes, Patches
+from scanshift.study.sheet import Slide
+
+MIN_USABLE = 0.5  # of a patch, in a user's mask
+
+
+@dataclass
+class Scan:
+    patches: Patches
+    limits: Filter
+    classes: Classes = field(default_factory=dict)
+    coco: str | None = None
+    pictured: int = 0  # how many slides leave a thumbnail
+    side: int = 400  # of a thumbnail
+    counts: list[dict[str, Any]] = field(default_factory=list)
+    thumbnails: dict[str, tuple[Image.Image, tuple[int, int]]] = field(default_factory=dict)
+    _kept: list[pd.DataFrame] = field(default_factory=list)
+
+    def _usable(self, slide: Slide) -> Iterator[np.ndarray]:
+        with SlideReader(slide.file, self.patches, slide.mpp) as reader:
+            annotations = annotations_of(slide, self.coco, reader.origin)
+            tiling = tile_slide(reader, self.patches, self.classes, annotations, slide.label, all_tissue=True)
+            if tiling.thumbnail is not None and len(self.thumbnails) < self.pictured:
+                self.thumbnails[slide.path] = fitted(tiling.thumbnail, self.side), reader.size
+            tissue = tiling.dropped == ""
+            if slide.mask:
+                mask, scale = read_mask(slide.mask, reader.size)
+                shares = mask_shares(mask > 0, scale, tiling.xs, tiling.ys, tiling.extent)
+                tiling.dropped[tissue & (shares < MIN_USABLE)] = "masked"
+            cells, faults = pd.DataFrame(tiling.cells(self.classes)), []
+            decoded = read_patches(reader, cells, self.patches.size)
+            for _ in progress(cells.index, slide.path):
+                patch = next(decoded)
+                faults.append(None if slide.mask else artefact(patch, self.limits))
+                if not faults[-1]:
+                    yield patch
+        found = Counter(faults)
+        dropped = {"blurred": found["blurred"], "pen": found["pen"], "masked": int(tissue.sum()) - len(cells)}
+        self.counts.append({"path": slide.path, "patches": int(tissue.sum()), "kept": found[None], **dropped})
+        kept = cells[np.array([not fault for fault in faults], dtype=bool)]
+        self._kept.append(kept.assign(path=slide.path, specimen=slide.specimen, unit=slide.unit))
+
+    def score(
+        self, slides: Sequence[Slide], networks: Mapping[str, Callable[[np.ndarray], np.ndarray]]
+    ) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+        """The patches that were kept, and each network's outputs on them. A batch may span slides."""
+        stream = (patch for slide in progress(slides, "scoring slides") for patch in self._usable(slide))
+        parts: dict[str, list[np.ndarray]] = {name: [] for name in networks}
+        while batch := list(islice(stream, max(1, READ_BYTES // (3 * self.patches.size**2)))):
+            pixels = np.stack(batch)
+            for name, network in networks.items():
+                parts[name].append(network(pixels))
+        if not any(parts.values()):
+            found = ", ".join(f"{sum(row[key] for row in self.counts)} {key}" for key in ("blurred", "pen", "masked"))
+            raise InputError(f"No usable tissue was found in {listing(s.path for s in slides)} (dropped: {found}).")
+        return pd.concat(self._kept, ignore_index=True), {name: np.concatenate(own) for name, own in parts.items()}
