@@ -23,6 +23,7 @@ _SHIFT = {
     "roc": f"{_CELL} class fpr tpr",
     "bbsd": f"{_CELL} {_TEST} class unfit",
     "bbsd_classes": f"{_CELL} class distance p_patch",
+    "score_quantiles": f"{_CELL} class quantile score",
     "bbsd_hard": f"{_CELL} {_TEST}",
     "bbsd_equal_mix": f"{_CELL} {_TEST}",
     "mmd": f"{_PAIR} {_TEST} {_limits('distance')}",

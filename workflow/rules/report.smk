@@ -70,7 +70,7 @@ rule record_provenance:
         ENV
     params:
         version=STAGES["report"],
-        config=dict(config=options.model_dump(mode="json")),
+        config=dict(config=options.model_dump(mode="json") | {"classes": study.classes}),
     script:
         "../../scripts/record_provenance.py"
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import stats
+from scipy.special import softmax
 
 from scanshift.analysis.comparison import by_specimen, equal_mix, groups
 from scanshift.analysis.estimates import thresholded_confidence
@@ -14,6 +15,8 @@ from scanshift.stats import chi2_test, ks_test
 from scanshift.stats.classification import log_odds
 from scanshift.storage import Findings, merge, tagged
 from scanshift.tables import matrix, select
+
+QUANTILES = np.linspace(0, 1, 41)
 
 
 def _by_patch(x: np.ndarray, y: np.ndarray, draws: int, rng: np.random.Generator) -> tuple[float, float]:
@@ -53,6 +56,8 @@ def compare_outputs(
     rng = np.random.default_rng(seed)
     row, each = soft(home, away, classes, draws, n_resamples, rng)
     findings = {"bbsd": [row], "bbsd_classes": each, "bbsd_hard": [hard(home, away, n_resamples, rng)]}
+    scores = np.quantile(softmax(matrix(away, "logit").astype(float), axis=1)[:, -1], QUANTILES)
+    findings["score_quantiles"] = [{"class": classes[-1], "quantile": q, "score": s} for q, s in zip(QUANTILES, scores, strict=True)]
     even = equal_mix(home, away, rng)
     if len(even[0]):
         findings["bbsd_equal_mix"] = [soft(even[0], even[1], classes, draws, n_resamples, rng)[0]]

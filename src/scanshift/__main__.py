@@ -1,0 +1,3 @@
+from scanshift.cli import main
+
+main()

@@ -1,0 +1,153 @@
+"""`scanshift predict`: a trained model on new slides."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import rc_context
+from PIL import ImageColor
+from scipy.special import softmax
+
+from scanshift.calibration import patients
+from scanshift.digests import slug
+from scanshift.errors import InputError, listing
+from scanshift.hardware import Request
+from scanshift.models.classifier import Classifier, load_classifier
+from scanshift.models.device import Device, claim
+from scanshift.models.inference import run
+from scanshift.models.weights import DESCRIPTION, load_backbone
+from scanshift.palette import class_colour
+from scanshift.report.drawing import STYLE, legend, pictures
+from scanshift.slides.grid import is_precut
+from scanshift.slides.pictures import heat_map
+from scanshift.slides.reader import SlideReader
+from scanshift.slides.scanning import Scan
+from scanshift.spreadsheets import defuse
+from scanshift.storage import read_json, whole, write_frame
+from scanshift.study.calibration import Filter
+from scanshift.study.config import Compute
+from scanshift.study.settings import Patches
+from scanshift.study.sheet import PLAUSIBLE_MPP, Slide
+
+HEAT_MAP_SIDE = 1200
+
+
+def _scorer(classifier: Classifier, folder: Path, device: Device) -> Callable[[np.ndarray], np.ndarray]:
+    if not (wanted := classifier.description.get("encoder")):
+        return lambda pixels: run(classifier, pixels, device)
+    path = folder / wanted["folder"]
+    if not (path / DESCRIPTION).is_file() or read_json(path / DESCRIPTION)["sha256"] != wanted["sha256"]:
+        raise InputError(f"{folder} needs the encoder that it was trained on, at {os.path.normpath(path)}.")
+    encoder = load_backbone(path, classifier.description["scaling"])
+    return lambda pixels: run(classifier, run(encoder, pixels, device), device)
+
+
+def geojson(cells: pd.DataFrame, scores: np.ndarray, classes: Sequence[str], origin: tuple[int, int]) -> dict[str, Any]:
+    """Tiles for QuPath, which counts from a slide's bounds."""
+    square = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
+    features = [
+        {
+            "type": "Feature",
+            "geometry": {"type": "Polygon", "coordinates": [(cell[:2] - origin + cell[2] * square).tolist()]},
+            "properties": {
+                "objectType": "tile",
+                "classification": {"name": classes[own.argmax()], "color": ImageColor.getrgb(class_colour(own.argmax()))},
+                "measurements": dict(zip(classes, own.round(4).tolist(), strict=True)),
+            },
+        }
+        for cell, own in zip(cells[["x", "y", "extent"]].to_numpy(), scores, strict=True)
+    ]
+    return {"type": "FeatureCollection", "features": features}
+
+
+def _write_slide(scan: Scan, slide: Slide, cells: pd.DataFrame, logits: np.ndarray, classes: list[str], out: Path) -> None:
+    scores, stem = softmax(logits.astype(float), axis=1), slug(slide.specimen)
+    table = cells[["path", "x", "y", "extent"]].assign(predicted=np.array(classes)[scores.argmax(axis=1)])
+    write_frame(out / f"{stem}.parquet", table.join(pd.DataFrame(scores, columns=classes).add_prefix("score_")))
+    with SlideReader(slide.file) as reader, whole(out / f"{stem}.scores.geojson") as scratch:
+        scratch.write_text(json.dumps(geojson(cells, scores, classes, reader.origin)))
+    if slide.path in scan.thumbnails:  # a patch that is already cut has no map
+        image = heat_map(*scan.thumbnails[slide.path], cells, logits)
+        with rc_context(STYLE), whole(out / f"{stem}.heat_map.png") as scratch:
+            figure = legend(pictures(pd.DataFrame([{"slide": slide.specimen, "image": image}]), ["slide"], 8), classes, "class")
+            assert figure
+            figure.savefig(scratch, format="png", dpi=150)
+
+
+def _write_patient(name: str, logits: np.ndarray, classes: list[str], model: Path, out: Path) -> str:
+    if (model / patients.FOLDER).is_dir():
+        own = patients.patient_logits(load_classifier(model / patients.FOLDER), {name: logits})[name]
+        method, scores = "histogram network", softmax(own)
+    else:
+        method, scores = "mean of patch scores", softmax(logits, axis=1).mean(axis=0)
+    best = classes[scores.argmax()]
+    about = {"patient": defuse(name), "predicted": defuse(best), "method": method}
+    rows = [about | {"class": defuse(own), "score": score} for own, score in zip(classes, scores, strict=True)]
+    with whole(out / f"{slug(name)}.patient.csv") as scratch:
+        pd.DataFrame(rows).to_csv(scratch, index=False)
+    return f"{name}: {best} ({scores.max():.2f} by the {method}, on {len(logits)} patches)"
+
+
+def _slides(files: Sequence[Path], patient: str | None, mpp: float | None, masks: Sequence[Path] | None) -> list[Slide]:
+    stems = [file.stem.casefold() for file in files]
+    if twice := [file for file, stem in zip(files, stems, strict=True) if stems.count(stem) > 1]:
+        raise InputError(f"{listing(twice)} would write files of one name. Give each another --out.")
+    if absent := [file for file in [*files, *(masks or [])] if not file.is_file()]:
+        raise InputError(f"No such files: {listing(absent)}.")
+    if masks and len(masks) != len(files):
+        raise InputError(f"Give --mask once for each slide, in their order; found {len(masks)} for {len(files)}.")
+    if mpp is not None and not PLAUSIBLE_MPP[0] <= mpp <= PLAUSIBLE_MPP[1]:
+        raise InputError(f"--mpp {mpp} is not a number of µm per pixel from {PLAUSIBLE_MPP[0]} to {PLAUSIBLE_MPP[1]:g}.")
+    return [
+        Slide(str(file), str(file), "", file.stem, patient or file.stem, "test", mpp=mpp, mask=str(masks[i]) if masks else None)
+        for i, file in enumerate(files)
+    ]
+
+
+def _require_scale(slide: Slide, patches: Patches) -> None:
+    with SlideReader(slide.file, mpp=slide.mpp) as reader:
+        if patches.mpp and not reader.mpp and not is_precut(reader, patches):
+            raise InputError(f"The slide {slide.path} states no believable µm per pixel. Give it with --mpp.")
+
+
+def predict(
+    model: Path,
+    files: Sequence[Path],
+    out: Path,
+    *,
+    patient: str | None = None,
+    mpp: float | None = None,
+    mask: Sequence[Path] | None = None,
+    keep_artefacts: bool = False,
+) -> Iterator[str]:
+    """Yields a line for each patient. A slide that fails does not stop other patients' slides."""
+    slides, classifier = _slides(files, patient, mpp, mask), load_classifier(model)
+    if "patches" not in classifier.description:
+        raise InputError(f"{model} does not classify patches. Give the folder above it.")
+    patches = Patches.model_validate(classifier.description["patches"])
+    limits = Filter(min_sharpness=0, max_pen_share=1) if keep_artefacts else Filter()
+    problems, seen = [], []
+    with claim(Request(Compute(threads=min(8, os.cpu_count() or 1)))) as device:
+        score = _scorer(classifier, model, device)
+        for slide in slides:
+            scan = Scan(patches, limits, pictured=1, side=HEAT_MAP_SIDE)
+            try:
+                _require_scale(slide, patches)
+                cells, logits = scan.score([slide], {"model": score})
+            except InputError as error:
+                problems.append(str(error))
+                continue
+            _write_slide(scan, slide, cells, logits["model"], classifier.classes, out)
+            if patient:
+                seen.append(logits["model"])
+            else:
+                yield _write_patient(slide.unit, logits["model"], classifier.classes, model, out)
+    if problems:
+        raise InputError(*problems)
+    if patient:
+        yield _write_patient(patient, np.concatenate(seen), classifier.classes, model, out)
+    yield f"Patch scores, GeoJSON for QuPath and heat maps are in {out.absolute()}"

@@ -1,0 +1,1 @@
+"""The report. It reads tables and pictures, and computes no statistic."""

@@ -1,0 +1,95 @@
+"""What a section of the report is made of. A plain string is a paragraph."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from scanshift.tables import Tables, select
+
+MAX_ROWS = 300
+MISSING = "–"
+
+Row = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Results:
+    tables: Tables
+    pictures: pd.DataFrame
+    provenance: Mapping[str, Any]
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        return self.tables[name]
+
+    @property
+    def config(self) -> Mapping[str, Any]:
+        return self.provenance["config"]
+
+    def pictured(self, kind: str, **about: str) -> pd.DataFrame:
+        return select(self.pictures, kind=kind, **about)
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str  # of its file under figures/
+    caption: str
+    figure: Figure | None  # None where the study has nothing to draw
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Code:
+    caption: str
+    text: str
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Warnings:
+    texts: list[str]
+
+
+Block = str | Plot | Table | Code | Warnings
+
+
+def shown(value: Any) -> str:
+    if pd.isna(value):
+        return MISSING
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.0f}" if value.is_integer() or abs(value) >= 1000 else f"{value:.3g}"
+    return str(value)
+
+
+def interval(column: str, digits: int = 2) -> Callable[[Row], str]:
+    """An estimate with its 95% limits."""
+
+    def cell(row: Row) -> str:
+        value, low, high = (f"{row[column + end]:z.{digits}f}" for end in ("", "_low", "_high"))
+        return MISSING if value == "nan" else value if low == "nan" else f"{value} ({low} to {high})"
+
+    return cell
+
+
+def table(
+    caption: str, frame: pd.DataFrame, *columns: str | tuple[str, str | Callable[[Row], str]], folded: bool = False
+) -> Table:
+    """A column is a name, or a heading with a name or a function of the row."""
+    named = [(column.replace("_", " "), column) if isinstance(column, str) else column for column in columns]
+    rows = [
+        [cell(row) if callable(cell) else shown(row[cell]) for _, cell in named]
+        for row in frame.head(MAX_ROWS).to_dict("records")
+    ]
+    cut = f" (the first {MAX_ROWS} of {len(frame)} rows)" if len(frame) > MAX_ROWS else ""
+    return Table(caption + cut, [heading for heading, _ in named], rows, folded)

@@ -1,0 +1,89 @@
+"""One self-contained HTML file, and each of its figures as a PNG."""
+
+import base64
+import io
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
+
+from scanshift.logs import progress
+from scanshift.report import explanation, performance, record, shift
+from scanshift.report.answer import answer
+from scanshift.report.blocks import Block, Plot, Results, Table, Warnings
+from scanshift.report.calibration import calibration
+from scanshift.report.drawing import STYLE, decoded
+from scanshift.storage import whole
+from scanshift.tables import Tables
+
+DPI = 130
+PICTURE_COLUMNS = ["kind", "title", "scanner", "specimen", "source", "target", "arm", "size", "jpeg"]
+
+SECTIONS = {
+    "The answer": answer,
+    "Warnings": record.warnings,
+    "Calibration": calibration,
+    "The images": shift.looks,
+    "Do the scanners differ?": shift.features,
+    "What do the models lose?": performance.measured,
+    "Do their outputs shift?": shift.outputs,
+    "Loss without labels": performance.estimated,
+    "Why?": explanation.causes,
+    "The same tissue": explanation.matched,
+    "Which encoder?": explanation.encoders,
+    "Summaries": performance.summaries,
+    "Quality": record.quality,
+    "Settings and versions": record.settings,
+}
+
+
+def _saved(plot: Plot, folder: Path) -> dict[str, Any]:
+    assert plot.figure
+    path = folder / f"{plot.name}.png"
+    plot.figure.savefig(path, dpi=DPI, metadata={"Software": None})
+    stream = io.BytesIO()
+    with Image.open(path) as image:  # the page's own copy is compact, so that it can be sent by mail
+        image.convert("RGB").save(stream, "WEBP", quality=80 if plot.figure.get_gid() == "photograph" else 92, method=2)
+        width = round(image.width * 96 / DPI)
+    return {"kind": "Plot", "caption": plot.caption, "data": base64.b64encode(stream.getvalue()).decode(), "width": width}
+
+
+def _rendered(blocks: Iterable[Block], folder: Path) -> Iterator[dict[str, Any]]:
+    """Blocks for which the study has nothing are left out."""
+    for block in blocks:
+        match block:
+            case Plot(figure=None) | Table(rows=[]) | Warnings(texts=[]):
+                continue
+            case str():
+                yield {"kind": "Text", "text": block}
+            case Plot():
+                yield _saved(block, folder)
+            case _:
+                yield {"kind": type(block).__name__, **vars(block)}
+
+
+def write_report(
+    tables: Tables,
+    pictures: Sequence[Mapping[str, Any]],
+    provenance: Mapping[str, Any],
+    path: str | Path,
+    figures: str | Path,
+) -> None:
+    frame = pd.DataFrame(pictures, columns=PICTURE_COLUMNS, dtype=object)
+    frame["image"] = pd.Series([decoded(jpeg) for jpeg in frame["jpeg"]], dtype=object)
+    results = Results(tables, frame, provenance)
+    with matplotlib.rc_context(STYLE), whole(figures) as folder:
+        folder.mkdir()
+        sections = {title: list(_rendered(build(results), folder)) for title, build in progress(SECTIONS.items(), "report")}
+    environment = Environment(loader=PackageLoader("scanshift.report", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    page = environment.get_template("page.html.j2").render(
+        sections={title: blocks for title, blocks in sections.items() if blocks},
+        synthetic=results.config.get("synthetic"),
+        scanners=list(tables["design"]["scanner"]),
+    )
+    with whole(path) as scratch:
+        scratch.write_text(page, encoding="utf-8")

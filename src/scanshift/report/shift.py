@@ -1,0 +1,88 @@
+"""Sections on whether scanners differ: in features, and in models' outputs."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from scanshift.report.blocks import Block, Plot, Results, Table, interval, table
+from scanshift.report.drawing import bars, curves, heat_maps, pictures
+from scanshift.stats.verdicts import SHIFT
+from scanshift.tables import both_ways, off_diagonal, select
+
+STAR = "A star marks the verdict “shift”."
+
+
+def _starred(tests: pd.DataFrame) -> pd.DataFrame:
+    return off_diagonal(tests).assign(shift=lambda rows: rows["verdict"] == SHIFT)
+
+
+def _tests(caption: str, tests: pd.DataFrame, network: str) -> Table:
+    chance = ("from specimens alone (95%)", "null_q95")
+    p_values = "p_patch", "p_specimen", "p_adjusted", ("smallest possible p", "p_floor")
+    distances = ("distance", chance) if network == "encoder" else ("distance", ("permuted statistic", "statistic"), chance)
+    return table(caption, off_diagonal(tests), network, "source", "target", *distances, *p_values, "verdict", folded=True)
+
+
+def _p_values(name: str, tests: pd.DataFrame, network: str) -> Plot:
+    keys = [network, "source", "target"]
+    long = tests[[*keys, "p_patch", "p_specimen"]].melt(keys, var_name="test", value_name="p")
+    caption = (
+        "Raw p-values. Patches of one slide are not independent, so p_patch is far too small; it is here because it is "
+        "what is usually published. Verdicts rest on p_specimen, after Holm's adjustment."
+    )
+    return Plot(name, caption, heat_maps(long, "p", ["test", network], limits=(0, 0.2), colours="Oranges_r", digits=".3f"))
+
+
+def looks(results: Results) -> Iterator[Block]:
+    slides = results.pictured("slide")
+    if len(slides):
+        specimen = slides.groupby("specimen")["scanner"].nunique().idxmax()
+        yield Plot("specimen", f"The specimen {specimen}.", pictures(select(slides, specimen=specimen), ["scanner"]))
+    patches = results.pictured("patches").assign(title=lambda rows: rows["title"].replace("", "unlabelled"))
+    yield Plot("patches", "Random patches, by scanner and class.", pictures(patches, ["scanner", "title"], 4.5))
+
+
+def features(results: Results) -> Iterator[Block]:
+    mmd, pad, scanners = _starred(both_ways(results["mmd"])), results["pad"], results["pad_scanners"]
+    caption = f"Maximum mean discrepancy (MMD²) between frozen features; 0 is no difference. {STAR}"
+    yield Plot("mmd", caption, heat_maps(mmd, "distance", ["encoder"], marked="shift", digits="z.3f"))
+    yield _p_values("mmd_p", mmd, "encoder")
+    yield _tests("MMD tests", results["mmd"], "encoder")
+    yield _tests("MMD tests at equal class mix", results["mmd_equal_mix"], "encoder")
+    points = select(results["projections"], kind="encoder")
+    caption = "The first two principal components of each encoder's features"
+    yield Plot("features_by_scanner", f"{caption}.", curves(points, "x", "y", "scanner", ["network"], style="."))
+    yield Plot("features_by_class", f"{caption}, by class.", curves(points, "x", "y", "label", ["network"], style="."))
+    yield table(
+        "PAD*: 1 if a small network always recognises a patch's scanner, and about 0 if it guesses",
+        select(pad, kind="multi"),
+        *("extractor", ("PAD*", interval("pad")), "error", ("macro F1", "macro_f1"), ("sd of FNRs", "fnr_sd")),
+    )
+    pairs = both_ways(select(pad, kind="pairwise"))
+    yield Plot("pad", "Pairwise PAD*.", heat_maps(pairs, "pad", ["extractor"], limits=(0, 1)))
+    caption = "The share of each scanner's patches that is taken for another's (FNR). Low means easy to recognise."
+    yield Plot("fnr_by_extractor", caption, bars(scanners, "extractor", "fnr", "scanner"))
+    if scanners["extractor"].nunique() > 1:
+        yield Plot("fnr_by_scanner", "The same, by scanner.", bars(scanners, "scanner", "fnr", "extractor"))
+
+
+def outputs(results: Results) -> Iterator[Block]:
+    bbsd = _starred(results["bbsd"])
+    caption = (
+        "Black-box shift detection (BBSD): the KS distance between a model's scores on its source and on a target. "
+        f"Outputs can shift without a loss, and a loss needs no large shift. {STAR}"
+    )
+    yield Plot("bbsd", caption, heat_maps(bbsd, "distance", ["model"], limits=(0, 1), marked="shift"))
+    yield _p_values("bbsd_p", bbsd, "model")
+    scores = results["score_quantiles"].rename(columns={"quantile": "share of patches"})
+    caption = "Cumulative distributions of the last class's score. The KS distance is the largest vertical gap."
+    yield Plot("score_distributions", caption, curves(scores, "score", "share of patches", "target", ["model", "source"]))
+    by_class = off_diagonal(results["bbsd_classes"])
+    if by_class["class"].nunique() > 2:  # with two, one class's distance is the other's
+        yield Plot("bbsd_classes", "KS distance by class.", heat_maps(by_class, "distance", ["model", "class"], limits=(0, 1)))
+    yield _tests("BBSD tests", results["bbsd"], "model")
+    yield _tests("BBSD on predicted labels (chi-squared)", results["bbsd_hard"], "model")
+    yield _tests("BBSD at equal class mix", results["bbsd_equal_mix"], "model")
+    hidden = select(results["projections"], kind="model")
+    caption = "The first two principal components of each model's last hidden layer, by model and training scanner."
+    yield Plot("hidden_layers", caption, curves(hidden, "x", "y", "scanner", ["network", "source"], style="."))
