@@ -17,7 +17,9 @@ with job(snakemake.log), claim(snakemake.params.request) as device:
     training, template = np.flatnonzero(read_frame(files.patches)["split"] == "train"), PixelStore(files.template)
     sites = [(PixelStore(files.pixels), training), (template, np.arange(len(template)))]
     scratch, fingerprint = Path(params.checkpoints), digest(params.version, params.settings, list(map(stamp, files)))
-    generator, findings = fit_translator(sites, **params.settings, device=device, folder=scratch, fingerprint=fingerprint)
+    generator, findings = fit_translator(
+        sites, **params.settings, device=device, folder=scratch, fingerprint=fingerprint
+    )
     with whole(snakemake.output.generator) as folder:
         shutil.copytree(scratch / SAMPLES, folder / SAMPLES)
         save_generator(generator, folder)

@@ -88,10 +88,14 @@ def parser() -> argparse.ArgumentParser:
     run.set_defaults(act=_run)
 
     compare = commands.add_parser("compare", help="test embeddings or class probabilities that you already have")
-    compare.add_argument("table", type=Path, help="Parquet or CSV with scanner, specimen and numbers, or a sheet of HDF5 files")
+    compare.add_argument(
+        "table", type=Path, help="Parquet or CSV with scanner, specimen and numbers, or a sheet of HDF5 files"
+    )
     compare.add_argument("--out", type=Path, required=True, help="folder for the tables and the report")
     kinds = ["auto", "embeddings", "probabilities"]
-    compare.add_argument("--kind", choices=kinds, default="auto", help="auto takes rows that sum to 1 for probabilities")
+    compare.add_argument(
+        "--kind", choices=kinds, default="auto", help="auto takes rows that sum to 1 for probabilities"
+    )
     compare.add_argument("--source", help="the scanner that the model was trained on (default: the table's first)")
     compare.add_argument("--columns", metavar="GLOB", help="use only these columns, such as 'feature_*'")
     compare.add_argument("--alpha", type=float, default=0.05, help="level of the verdicts (default: %(default)s)")
@@ -106,7 +110,9 @@ def parser() -> argparse.ArgumentParser:
     predict.add_argument("--out", type=Path, default=Path("predictions"), help="default: %(default)s")
     predict.add_argument("--patient", metavar="ID", help="all slides are this patient's (default: each is its own)")
     predict.add_argument("--mpp", type=float, help="µm per pixel, in place of the files' own")
-    predict.add_argument("--mask", type=Path, action="append", help="usable tissue, from HistoQC say; once for each slide")
+    predict.add_argument(
+        "--mask", type=Path, action="append", help="usable tissue, from HistoQC say; once for each slide"
+    )
     predict.add_argument("--keep-artefacts", action="store_true", help="keep blurred and pen-marked patches")
     predict.set_defaults(act=_predict)
     return top

@@ -16,7 +16,8 @@ _DROPS = ("accuracy_drop", "f1_drop", "auc_drop", "plain_accuracy_drop")
 
 _SHIFT = {
     "summary": f"{_CELL} verdict {_estimates('loss')} loss_kind harmed cause next_step",
-    "performance": f"{_CELL} accuracy f1 auc {_limits('accuracy', 'f1', 'auc')} {_estimates('plain_accuracy', *_DROPS)} "
+    "performance": f"{_CELL} accuracy f1 auc {_limits('accuracy', 'f1', 'auc')} "
+    "{_estimates('plain_accuracy', *_DROPS)} "
     "calibration_error invertible n_patches n_units",
     "confusion": f"{_CELL} true predicted patches share",
     "predicted_shares": f"{_CELL} class share",
@@ -49,7 +50,8 @@ _SHIFT = {
     "estimates": f"{_CELL} method estimate estimated_drop truth error",
     "shift_measures": "measure spearman cells",
     "ranking": f"encoder {_estimates('robustness_index', 'worst_f1', 'mmd', 'pad', 'top1')} worst_source worst_target",
-    "slides": "scanner path specimen unit split width height mpp icc annotated skipped_shapes kept background unlabelled "
+    "slides": "scanner path specimen unit split width height mpp icc annotated skipped_shapes kept background "
+    "unlabelled "
     "over_cap",
     "quality": "scanner path flag",
     "design": "scanner slides specimens units shared_units train val test mpp icc",
@@ -74,7 +76,11 @@ _CALIBRATION = {
 
 SHIFT_TABLES = {name: columns.split() for name, columns in _SHIFT.items()}
 CALIBRATION_TABLES = {name: columns.split() for name, columns in _CALIBRATION.items()}
-TABLES = SHIFT_TABLES | CALIBRATION_TABLES | {"spread": ["table", "network", "source", "target", "detail", "metric", "mean", "sd", "min", "max", "seeds"]}
+TABLES = (
+    SHIFT_TABLES
+    | CALIBRATION_TABLES
+    | {"spread": ["table", "network", "source", "target", "detail", "metric", "mean", "sd", "min", "max", "seeds"]}
+)
 
 # Read as text, so that an id such as 007 or NA survives.
 _TEXT = (

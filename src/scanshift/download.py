@@ -51,5 +51,7 @@ def download(record_url: str, path: str | Path) -> None:
         found = hashlib.file_digest(stream, algorithm).hexdigest()
     if found != expected:
         partial.unlink()
-        raise InputError(f"download: {path.name} has the {algorithm} {found}, not {expected}. Run again to fetch it anew.")
+        raise InputError(
+            f"download: {path.name} has the {algorithm} {found}, not {expected}. Run again to fetch it anew."
+        )
     os.replace(partial, path)

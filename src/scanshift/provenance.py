@@ -29,7 +29,12 @@ def describe_weights(folder: str) -> dict[str, Any]:
     folder_path = Path(folder)
     description, program = read_json(folder_path / "model.json"), folder_path / "model.pt2"
     own = description.get("sha256") or sha256(program if program.exists() else folder_path / "model.safetensors")
-    return {"folder": folder, "source": description.get("source", ""), "random": description.get("random", False), "sha256": own}
+    return {
+        "folder": folder,
+        "source": description.get("source", ""),
+        "random": description.get("random", False),
+        "sha256": own,
+    }
 
 
 def describe_store(digest_file: str) -> dict[str, Any]:
@@ -40,6 +45,8 @@ def describe_store(digest_file: str) -> dict[str, Any]:
 
 
 def record(config: Mapping[str, Any], **parts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-    versions = {"scanshift": __version__, "python": platform.python_version()} | {name: _version(name) for name in PACKAGES}
+    versions = {"scanshift": __version__, "python": platform.python_version()} | {
+        name: _version(name) for name in PACKAGES
+    }
     lists = {name: list(parts.get(name, [])) for name in ("weights", "inputs", "jobs")}
     return {"config": config, "versions": versions, "stages": STAGES, **lists}

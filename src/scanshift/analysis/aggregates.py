@@ -35,7 +35,13 @@ def aggregates(cells: pd.DataFrame) -> Tables:
         # Two points always correlate perfectly.
         both = {method: wide.corr(method, min_periods=3) for method in ("pearson", "spearman")}
         rows += [
-            {"metric": metric, "source": source, "model_a": a, "model_b": b, **{m: r.loc[a, b] for m, r in both.items()}}
+            {
+                "metric": metric,
+                "source": source,
+                "model_a": a,
+                "model_b": b,
+                **{m: r.loc[a, b] for m, r in both.items()},
+            }
             for a, b in combinations(wide.columns, 2)
         ]
     return tables | {"correlations": as_table("correlations", rows)}

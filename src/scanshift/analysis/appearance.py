@@ -60,7 +60,9 @@ def _compare(a: pd.DataFrame, b: pd.DataFrame, metric: str, n_resamples: int, se
     }
 
 
-def compare_sets(sets: Sets, metrics: Sequence[str], keys: tuple[str, str], n_resamples: int, seed: int) -> Iterator[dict[str, Any]]:
+def compare_sets(
+    sets: Sets, metrics: Sequence[str], keys: tuple[str, str], n_resamples: int, seed: int
+) -> Iterator[dict[str, Any]]:
     """Wasserstein distances and rank-sum tests for each pair of sets, overall and by class."""
     classes = {name: _by_class(frame) for name, frame in sets.items()}
     for a, b in combinations(sets, 2):

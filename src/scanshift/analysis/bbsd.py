@@ -57,11 +57,15 @@ def compare_outputs(
     row, each = soft(home, away, classes, draws, n_resamples, rng)
     findings = {"bbsd": [row], "bbsd_classes": each, "bbsd_hard": [hard(home, away, n_resamples, rng)]}
     scores = np.quantile(softmax(matrix(away, "logit").astype(float), axis=1)[:, -1], QUANTILES)
-    findings["score_quantiles"] = [{"class": classes[-1], "quantile": q, "score": s} for q, s in zip(QUANTILES, scores, strict=True)]
+    findings["score_quantiles"] = [
+        {"class": classes[-1], "quantile": q, "score": s} for q, s in zip(QUANTILES, scores, strict=True)
+    ]
     even = equal_mix(home, away, rng)
     if len(even[0]):
         findings["bbsd_equal_mix"] = [soft(even[0], even[1], classes, draws, n_resamples, rng)[0]]
-    return merge([findings, performance(home, away, classes, rng), thresholded_confidence(validation, home, away, classes)])
+    return merge(
+        [findings, performance(home, away, classes, rng), thresholded_confidence(validation, home, away, classes)]
+    )
 
 
 def compare_models(

@@ -9,7 +9,13 @@ import pandas as pd
 from scanshift.stats.verdicts import SHIFT
 from scanshift.tables import ALL, Tables, select
 
-COLOUR, SHARPNESS, ORIENTATION, CLASS_MIX, UNEXPLAINED = "colour", "sharpness", "orientation", "class mix", "unexplained"
+COLOUR, SHARPNESS, ORIENTATION, CLASS_MIX, UNEXPLAINED = (
+    "colour",
+    "sharpness",
+    "orientation",
+    "class mix",
+    "unexplained",
+)
 
 # Rules of thumb. A change that leaves less than MOSTLY of the MMD explains it alone; less than PARTLY, in part.
 MOSTLY, PARTLY = 0.25, 0.75

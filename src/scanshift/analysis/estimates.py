@@ -18,7 +18,9 @@ def _confidence(frame: pd.DataFrame) -> np.ndarray:
     return (np.exp(log_p) * log_p).sum(axis=1)
 
 
-def thresholded_confidence(validation: pd.DataFrame, home: pd.DataFrame, away: pd.DataFrame, classes: list[str]) -> Findings:
+def thresholded_confidence(
+    validation: pd.DataFrame, home: pd.DataFrame, away: pd.DataFrame, classes: list[str]
+) -> Findings:
     """ATC (Garg et al. 2022): the share of patches above the confidence that validation's errors stay under."""
     validation = labelled(validation)
     if validation.empty:

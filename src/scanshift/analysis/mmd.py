@@ -58,7 +58,9 @@ def compare_features(
 
     sides = [chosen(source), chosen(target)]
     if min(map(len, sides)) < 2:
-        return note(f"MMD between {source['scanner'].iloc[0]} and {target['scanner'].iloc[0]} needs two patches of each.")
+        return note(
+            f"MMD between {source['scanner'].iloc[0]} and {target['scanner'].iloc[0]} needs two patches of each."
+        )
     row, whole = mmd_row(sides, settings, n_resamples, rng)
     cause = {"class_mix_distance": class_mix_distance(*sides)}
     findings = {"mmd": [row], "causes": [cause]}
@@ -68,9 +70,14 @@ def compare_features(
         even_row, at_equal_mix = mmd_row(even, settings, n_resamples, rng)
         findings["mmd_equal_mix"] = [even_row]
         all_labelled = all(side["label"].notna().all() for side in sides)
-        cause["left_at_equal_mix"] = _share_left(whole if all_labelled else quick([*map(labelled, sides)]), at_equal_mix)
+        cause["left_at_equal_mix"] = _share_left(
+            whole if all_labelled else quick([*map(labelled, sides)]), at_equal_mix
+        )
     if recoloured:
         before = [side.iloc[again["row"]] for side, again in zip((source, target), recoloured, strict=True)]
-        after = [with_matrix(side[["unit"]], "feature", matrix(again, "feature")) for side, again in zip(before, recoloured, strict=True)]
+        after = [
+            with_matrix(side[["unit"]], "feature", matrix(again, "feature"))
+            for side, again in zip(before, recoloured, strict=True)
+        ]
         cause["left_after_colour"] = _share_left(quick(before), quick(after))
     return findings

@@ -21,8 +21,10 @@ def _unequal_shares(slides: pd.DataFrame) -> Iterator[str]:
         low, high = sorted(shared.sum())
         if high > UNEQUAL_AREA * low:
             yield (
-                f"The {len(shared)} specimens that {a} and {b} share gave {shared[a].sum():.0f} and {shared[b].sum():.0f} "
-                "patches. Tissue detection, annotations or µm/px differ between them, which can look like scanner shift."
+                f"The {len(shared)} specimens that {a} and {b} share gave {shared[a].sum():.0f} and "
+                f"{shared[b].sum():.0f} "
+                "patches. Tissue detection, annotations or µm/px differ between them, which can look like "
+                "scanner shift."
             )
 
 
@@ -30,7 +32,8 @@ def _calibration(tables: Tables) -> Iterator[str]:
     for row in select(tables["template_check"], nearer=False).itertuples():
         yield (
             f"The template is no nearer to {row.target} in colour ({row.template_distance:.3f}) than the source is "
-            f"({row.source_distance:.3f}). Calibration may not help: use slides stained and scanned as the test slides are."
+            f"({row.source_distance:.3f}). Calibration may not help: use slides stained and scanned as the "
+            "test slides are."
         )
     for row in tables["calibration_translators"].itertuples():
         name = f"The CycleGAN of {row.arm} for {row.target}"
@@ -56,4 +59,7 @@ def warnings(tables: Tables) -> Iterator[str]:
         )
     registrations = tables["registration"]
     if len(failed := registrations[registrations["status"] != "registered"]):
-        yield f"{len(failed)} of {len(registrations)} pairs of scans could not be registered, and have no matched patches."
+        yield (
+            f"{len(failed)} of {len(registrations)} pairs of scans could not be registered, and have no "
+            "matched patches."
+        )

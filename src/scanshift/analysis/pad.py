@@ -30,6 +30,11 @@ def pad_scores(
 def scanner_scores(truth: np.ndarray, predicted: np.ndarray, scanners: Sequence[str]) -> list[dict[str, Any]]:
     counts = confusion(truth, predicted, len(scanners))
     return [
-        {"scanner": name, "fnr": 1 - hit / true, "fdr": 1 - hit / said if said else np.nan, "f1": 2 * hit / (true + said)}
+        {
+            "scanner": name,
+            "fnr": 1 - hit / true,
+            "fdr": 1 - hit / said if said else np.nan,
+            "f1": 2 * hit / (true + said),
+        }
         for name, hit, true, said in zip(scanners, np.diag(counts), counts.sum(axis=1), counts.sum(axis=0), strict=True)
     ]

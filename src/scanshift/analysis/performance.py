@@ -51,7 +51,9 @@ def _drops(home: pd.DataFrame, away: pd.DataFrame, classes: list[str], rng: np.r
 def performance(home: pd.DataFrame, away: pd.DataFrame, classes: list[str], rng: np.random.Generator) -> Findings:
     """`home` and `away` hold one model's logits on the test patches of its source and of a target."""
     predicted = np.bincount(matrix(away, "logit").argmax(axis=1), minlength=len(classes)) / len(away)
-    findings: Findings = {"predicted_shares": [{"class": c, "share": s} for c, s in zip(classes, predicted, strict=True)]}
+    findings: Findings = {
+        "predicted_shares": [{"class": c, "share": s} for c, s in zip(classes, predicted, strict=True)]
+    }
     away = labelled(away)
     if away.empty:
         return findings

@@ -43,7 +43,10 @@ def robustness_index(patches: pd.DataFrame, k: int, rng: np.random.Generator) ->
         nearest = np.argpartition(distance, min(k, len(patches)) - 1, axis=1)[:, :k]
         valid = np.isfinite(np.take_along_axis(distance, nearest, axis=1))
         same_class, same_scanner = label[nearest] == label[rows, None], scanner[nearest] == scanner[rows, None]
-        counts[:, rows] = (valid & same_class & ~same_scanner).sum(axis=1), (valid & ~same_class & same_scanner).sum(axis=1)
+        counts[:, rows] = (
+            (valid & same_class & ~same_scanner).sum(axis=1),
+            (valid & ~same_class & same_scanner).sum(axis=1),
+        )
     blocks, weights = resample_units(unit, rng)
     by_biology, by_scanner = (weights @ np.bincount(blocks, count) for count in counts)
     with np.errstate(invalid="ignore"):
@@ -64,7 +67,10 @@ def worst_f1(frames: Mapping[str, pd.DataFrame], classes: list[str], rng: np.ran
                 blocks, weights = resample_units(test["unit"].to_numpy(object), rng)
                 truth, predicted = class_codes(test["label"], classes), probe.predict(matrix(test, "feature"))
                 f1 = balanced_scores(confusions(truth, predicted, len(classes), blocks, weights))[1]
-                cells.append(columns("worst_f1", estimate(f1, weights.shape[1])) | {"worst_source": source, "worst_target": target})
+                cells.append(
+                    columns("worst_f1", estimate(f1, weights.shape[1]))
+                    | {"worst_source": source, "worst_target": target}
+                )
     return min(cells, key=lambda cell: cell["worst_f1"], default={})
 
 

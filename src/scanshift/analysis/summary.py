@@ -38,7 +38,11 @@ def _loss(tables: Tables, cell: dict[str, str]) -> dict[str, Any]:
     for method in ("agreement", "confidence"):
         if len(estimated := select(tables["estimates"], method=method, **cell)):
             drop = estimated["estimated_drop"].iloc[0]
-            return {"loss": drop, "loss_kind": f"accuracy, estimated by {method}", "harmed": bool(drop >= MIN_ESTIMATED_LOSS)}
+            return {
+                "loss": drop,
+                "loss_kind": f"accuracy, estimated by {method}",
+                "harmed": bool(drop >= MIN_ESTIMATED_LOSS),
+            }
     return {"harmed": False}
 
 

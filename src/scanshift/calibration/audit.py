@@ -42,7 +42,9 @@ def _nuclei(store: Store, rows: np.ndarray, given: bool, name: str) -> pd.DataFr
         nuclear_features(patch, next(masks) if masks else segment(patch))
         for _, patch in zip(progress(rows, f"nuclei of {name}"), patches, strict=True)
     ]
-    return pd.DataFrame(values, columns=list(FEATURES)).assign(unit=cells["unit"].to_numpy()).dropna().assign(label=None)
+    return (
+        pd.DataFrame(values, columns=list(FEATURES)).assign(unit=cells["unit"].to_numpy()).dropna().assign(label=None)
+    )
 
 
 def _leakage(sets: Mapping[str, pd.DataFrame], n_resamples: int, seed: int) -> Iterator[dict[str, Any]]:

@@ -42,8 +42,12 @@ def histograms(logits: np.ndarray) -> np.ndarray:
 
 
 def _inputs(patients: Sequence[np.ndarray]) -> np.ndarray:
-    # The root lifts the small share of patches that a lesion may be.
-    return np.sqrt([histograms(logits) for logits in patients]).astype(np.float32)
+    """Each bin is summed with those above it, or a few patients could not teach that bins have neighbours.
+
+    The root lifts the small share of patches that a lesion may be.
+    """
+    shares = np.reshape([histograms(logits) for logits in patients], (len(patients), -1, BINS))
+    return np.sqrt(shares[..., ::-1].cumsum(axis=2)).reshape(len(patients), -1).astype(np.float32)
 
 
 def fit_patient_network(scores: Scores, labels: Mapping[str, int], classes: list[str], seed: int) -> Classifier:

@@ -45,7 +45,9 @@ def _sides(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def _embeddings(about: pd.DataFrame, values: np.ndarray, name: str, config: Config) -> Findings:
     hashed = about["unit"].map({unit: hashed_split(unit, config.split_seed) for unit in about["unit"].unique()})
-    sides = _sides(with_matrix(about.assign(split=about["split"].where(about["split"] != "", hashed)), "feature", values))
+    sides = _sides(
+        with_matrix(about.assign(split=about["split"].where(about["split"] != "", hashed)), "feature", values)
+    )
     if few := [scanner for scanner, rows in sides.items() if len(rows) < 2]:
         raise InputError(f"The scanners {listing(few)} have one row, and MMD needs two.")
     parts = []
@@ -57,23 +59,35 @@ def _embeddings(about: pd.DataFrame, values: np.ndarray, name: str, config: Conf
     return tagged(merge(parts), encoder=name) | tagged(project_features(sides.values()), network=name)
 
 
-def _probabilities(about: pd.DataFrame, values: np.ndarray, columns: list[str], source: str, config: Config) -> Findings:
+def _probabilities(
+    about: pd.DataFrame, values: np.ndarray, columns: list[str], source: str, config: Config
+) -> Findings:
     classes = [CLASS_PREFIX.sub("", name) for name in columns]
     if len(classes) == 1:
         others = sorted(set(about["label"].dropna()) - {*classes, "0", "1"})
-        values, classes = np.column_stack([1 - values, values]), [others[0] if others else f"not {classes[0]}", *classes]
+        values, classes = (
+            np.column_stack([1 - values, values]),
+            [others[0] if others else f"not {classes[0]}", *classes],
+        )
     if not _are_probabilities(values):
-        raise InputError(f"The columns {listing(columns)} are not probabilities that sum to 1. Choose them with --columns.")
+        raise InputError(
+            f"The columns {listing(columns)} are not probabilities that sum to 1. Choose them with --columns."
+        )
     named = {str(k): name for k, name in enumerate(classes)} | {name: name for name in classes}
     if unknown := sorted(set(about["label"].dropna()) - set(named)):
-        raise InputError(f"The labels {listing(unknown)} are neither the classes {listing(classes)} nor their numbers from 0.")
+        raise InputError(
+            f"The labels {listing(unknown)} are neither the classes {listing(classes)} nor their numbers from 0."
+        )
     about = about.assign(label=about["label"].map(named), split=about["split"].replace("", "test"))
     sides = _sides(with_matrix(about, "logit", np.log(np.maximum(values, np.finfo(float).tiny))))
     if untested := [scanner for scanner, rows in sides.items() if select(rows, split="test").empty]:
         raise InputError(f"The scanners {listing(untested)} have no row whose split is `test` or empty.")
     options = {"draws": config.bbsd.draws, "n_resamples": config.n_resamples}
     return merge(
-        tagged(compare_outputs(sides[source], away, classes, **options, seed=derive_seed(config.seed[0], name)), target=name)
+        tagged(
+            compare_outputs(sides[source], away, classes, **options, seed=derive_seed(config.seed[0], name)),
+            target=name,
+        )
         for name, away in progress(sides.items(), "BBSD")
     )
 
@@ -123,7 +137,9 @@ def compare(
     (out / "report.html").unlink(missing_ok=True)
     write_tables({name: concluded[name] for name in SHIFT_TABLES}, out / "tables")
     used = config.model_dump(mode="json", include={"alpha", "n_resamples", "seed", "mmd", "bbsd", "ranking"})
-    provenance = record({"kind": kind, "source": source, **used}, inputs=[{"input": str(table), "sha256": sha256(table)}])
+    provenance = record(
+        {"kind": kind, "source": source, **used}, inputs=[{"input": str(table), "sha256": sha256(table)}]
+    )
     write_json(out / "provenance.json", provenance)
     tables = read_tables(out / "tables" / f"{name}.csv" for name in SHIFT_TABLES)
     write_report(tables, [], provenance, out / "report.html", out / "figures")

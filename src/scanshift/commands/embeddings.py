@@ -36,7 +36,9 @@ def _read(path: Path) -> pd.DataFrame:
             text = read_text(path, MAX_CSV_BYTES)
             layout = find_header(text, REQUIRED, path)
             as_text = {"dtype": object, "na_filter": False, "skipinitialspace": True, "skip_blank_lines": False}
-            frame = pd.read_csv(io.StringIO(text), sep=layout.delimiter, skiprows=layout.title_rows, header=None, **as_text)
+            frame = pd.read_csv(
+                io.StringIO(text), sep=layout.delimiter, skiprows=layout.title_rows, header=None, **as_text
+            )
             frame.index += layout.title_rows + 1
             header = frame.iloc[0]
             frame = frame[(frame != "").any(axis=1) & (frame != header).any(axis=1)].set_axis(header, axis=1)
@@ -62,7 +64,9 @@ def _about(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
         raise InputError(f"{path}: the scanners {listing(alike)} differ only in letter case.")
     patients = about[about["patient"] != ""].drop_duplicates(["specimen", "patient"]).set_index("specimen")["patient"]
     if patients.index.has_duplicates:
-        raise InputError(f"{path}: the specimens {listing(patients.index[patients.index.duplicated()])} have two patients.")
+        raise InputError(
+            f"{path}: the specimens {listing(patients.index[patients.index.duplicated()])} have two patients."
+        )
     splits = about["split"].str.lower().map(SPELLINGS | {"": ""})
     if len(odd := about["split"][splits.isna()]):
         raise InputError(f"{path}, row {odd.index[0]}: the split '{odd.iloc[0]}' is not train, val or test.")
@@ -85,7 +89,9 @@ def _numbers(frame: pd.DataFrame, path: Path, pattern: str | None) -> tuple[np.n
     if not pattern and not (bookkeeping := names.str.fullmatch(BOOKKEEPING, case=False)).all():
         names = names[~bookkeeping]
     if names.empty:
-        raise InputError(f"{path} has no column of numbers{f' like {pattern}' if pattern else ''}; found {listing(frame.columns)}.")
+        raise InputError(
+            f"{path} has no column of numbers{f' like {pattern}' if pattern else ''}; found {listing(frame.columns)}."
+        )
     values = np.column_stack([found[name] for name in names])
     if len(faults := np.argwhere(~np.isfinite(values))):
         row, column = faults[0]

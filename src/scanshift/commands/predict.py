@@ -55,7 +55,10 @@ def geojson(cells: pd.DataFrame, scores: np.ndarray, classes: Sequence[str], ori
             "geometry": {"type": "Polygon", "coordinates": [(cell[:2] - origin + cell[2] * square).tolist()]},
             "properties": {
                 "objectType": "tile",
-                "classification": {"name": classes[own.argmax()], "color": ImageColor.getrgb(class_colour(own.argmax()))},
+                "classification": {
+                    "name": classes[own.argmax()],
+                    "color": ImageColor.getrgb(class_colour(own.argmax())),
+                },
                 "measurements": dict(zip(classes, own.round(4).tolist(), strict=True)),
             },
         }
@@ -64,7 +67,9 @@ def geojson(cells: pd.DataFrame, scores: np.ndarray, classes: Sequence[str], ori
     return {"type": "FeatureCollection", "features": features}
 
 
-def _write_slide(scan: Scan, slide: Slide, cells: pd.DataFrame, logits: np.ndarray, classes: list[str], out: Path) -> None:
+def _write_slide(
+    scan: Scan, slide: Slide, cells: pd.DataFrame, logits: np.ndarray, classes: list[str], out: Path
+) -> None:
     scores, stem = softmax(logits.astype(float), axis=1), slug(slide.specimen)
     table = cells[["path", "x", "y", "extent"]].assign(predicted=np.array(classes)[scores.argmax(axis=1)])
     write_frame(out / f"{stem}.parquet", table.join(pd.DataFrame(scores, columns=classes).add_prefix("score_")))
@@ -73,7 +78,9 @@ def _write_slide(scan: Scan, slide: Slide, cells: pd.DataFrame, logits: np.ndarr
     if slide.path in scan.thumbnails:  # a patch that is already cut has no map
         image = heat_map(*scan.thumbnails[slide.path], cells, logits)
         with rc_context(STYLE), whole(out / f"{stem}.heat_map.png") as scratch:
-            figure = legend(pictures(pd.DataFrame([{"slide": slide.specimen, "image": image}]), ["slide"], 8), classes, "class")
+            figure = legend(
+                pictures(pd.DataFrame([{"slide": slide.specimen, "image": image}]), ["slide"], 8), classes, "class"
+            )
             assert figure
             figure.savefig(scratch, format="png", dpi=150)
 
@@ -101,9 +108,20 @@ def _slides(files: Sequence[Path], patient: str | None, mpp: float | None, masks
     if masks and len(masks) != len(files):
         raise InputError(f"Give --mask once for each slide, in their order; found {len(masks)} for {len(files)}.")
     if mpp is not None and not PLAUSIBLE_MPP[0] <= mpp <= PLAUSIBLE_MPP[1]:
-        raise InputError(f"--mpp {mpp} is not a number of µm per pixel from {PLAUSIBLE_MPP[0]} to {PLAUSIBLE_MPP[1]:g}.")
+        raise InputError(
+            f"--mpp {mpp} is not a number of µm per pixel from {PLAUSIBLE_MPP[0]} to {PLAUSIBLE_MPP[1]:g}."
+        )
     return [
-        Slide(str(file), str(file), "", file.stem, patient or file.stem, "test", mpp=mpp, mask=str(masks[i]) if masks else None)
+        Slide(
+            str(file),
+            str(file),
+            "",
+            file.stem,
+            patient or file.stem,
+            "test",
+            mpp=mpp,
+            mask=str(masks[i]) if masks else None,
+        )
         for i, file in enumerate(files)
     ]
 

@@ -53,7 +53,9 @@ def scan(tissue: Section, scanner: Scanner, rng: np.random.Generator) -> tuple[n
         pixels, linear, offset = np.rot90(pixels), factor * np.array([[0, 1], [-1, 0]]), np.array([0.0, side])
     left, top, right, bottom = rng.integers(0, side // 12 + 1, 4).tolist()
     glass = (255,) * 3 if scanner.rotated else tuple(np.median(pixels[:4].reshape(-1, 3), axis=0).tolist())
-    framed = cv2.copyMakeBorder(np.ascontiguousarray(pixels), top, bottom, left, right, cv2.BORDER_CONSTANT, value=glass)
+    framed = cv2.copyMakeBorder(
+        np.ascontiguousarray(pixels), top, bottom, left, right, cv2.BORDER_CONSTANT, value=glass
+    )
     return framed, np.column_stack([linear, offset + np.array([left, top])])
 
 
@@ -62,7 +64,9 @@ def _kinds(slide: Slide) -> list[str]:
         return ["Lung"]
     lesion = slide.label or "SCC"
     if lesion not in (*TEXTURES, "benign"):
-        raise InputError(f"No tissue can be generated for the label '{lesion}'; known: {listing(['benign', *TEXTURES])}.")
+        raise InputError(
+            f"No tissue can be generated for the label '{lesion}'; known: {listing(['benign', *TEXTURES])}."
+        )
     return ["Dermis", "Epidermis"] if lesion == "benign" else ["Dermis", lesion, "Epidermis"]
 
 
@@ -82,7 +86,9 @@ def generate(slides: Sequence[Slide], side: int, coco_path: str | None) -> None:
             pixels, affine = scan(tissue, scanner, np.random.default_rng(derive_seed(specimen, slide.scanner)))
             write_pyramid(slide.file, pixels, scanner.mpp)
             image = len(coco["images"]) + 1
-            coco["images"].append({"id": image, "file_name": slide.path, "width": pixels.shape[1], "height": len(pixels)})
+            coco["images"].append(
+                {"id": image, "file_name": slide.path, "width": pixels.shape[1], "height": len(pixels)}
+            )
             for kind, outline in tissue.regions:
                 points = (outline @ affine[:, :2].T + affine[:, 2]).round(2).ravel().tolist()
                 entry = {"image_id": image, "category_id": categories[kind], "segmentation": [points]}

@@ -11,7 +11,15 @@ from torch import nn
 
 from scanshift.errors import InputError
 from scanshift.models.backbones import Backbone, Preprocess
-from scanshift.models.weights import DESCRIPTION, WEIGHTS, blaming, from_timm, read_tensors, save_tensors, with_overrides
+from scanshift.models.weights import (
+    DESCRIPTION,
+    WEIGHTS,
+    blaming,
+    from_timm,
+    read_tensors,
+    save_tensors,
+    with_overrides,
+)
 from scanshift.storage import Findings, read_json, write_json
 from scanshift.study.settings import Model
 
@@ -130,7 +138,11 @@ def import_classifier(model: Model, study_classes: list[str], patch_size: int, f
     assert model.checkpoint
     own = model.classes or study_classes
     classes = study_classes or own
-    description: dict[str, Any] = {"classes": classes, "order": [own.index(name) for name in classes], "scaling": "normalised"}
+    description: dict[str, Any] = {
+        "classes": classes,
+        "order": [own.index(name) for name in classes],
+        "scaling": "normalised",
+    }
     folder.mkdir()
     with blaming(model.checkpoint), torch.no_grad():
         body: nn.Module
@@ -145,5 +157,7 @@ def import_classifier(model: Model, study_classes: list[str], patch_size: int, f
             description |= {"kind": "imported", "backbone": body.description}
         outputs = body.eval()(torch.zeros(2, patch_size, patch_size, 3, dtype=torch.uint8)).shape[1]
     if max(outputs, 2) != len(own):
-        raise InputError(f"{model.checkpoint} has {outputs} outputs, but {len(own)} classes are named. Set its `classes`.")
+        raise InputError(
+            f"{model.checkpoint} has {outputs} outputs, but {len(own)} classes are named. Set its `classes`."
+        )
     save_classifier(Classifier(description, body), folder, **about)

@@ -73,4 +73,6 @@ def claim(request: Request) -> Iterator[Device]:
         torch.cuda.set_device(number)
         torch.backends.cudnn.benchmark = True
         has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
-        yield Device(torch.device("cuda", number), compute.precision == "bf16" or (compute.precision == "auto" and has_bf16))
+        yield Device(
+            torch.device("cuda", number), compute.precision == "bf16" or (compute.precision == "auto" and has_bf16)
+        )

@@ -54,7 +54,9 @@ class Feeder:
 
     def in_order(self, rows: np.ndarray) -> tuple[int, Iterator[torch.Tensor]]:
         """Batches for inference, and their number. Their size follows the device and the patch."""
-        size = int(np.clip((256 if self.device.is_cuda else 16) * 224**2 * 3 // np.prod(self.inputs.shape[1:]), 4, 1024))
+        size = int(
+            np.clip((256 if self.device.is_cuda else 16) * 224**2 * 3 // np.prod(self.inputs.shape[1:]), 4, 1024)
+        )
         size = size if self.device.is_cuda else min(size, 64)
         steps = [rows[start : start + size] for start in range(0, len(rows), size)]
         return len(steps), self.batches(steps)

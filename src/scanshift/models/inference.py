@@ -35,7 +35,9 @@ def outputs(network: Callable[[torch.Tensor], torch.Tensor], feeder: Feeder, row
     return result
 
 
-def run(network: nn.Module, inputs: Inputs, device: Device, rows: np.ndarray | None = None, what: str = "patches") -> np.ndarray:
+def run(
+    network: nn.Module, inputs: Inputs, device: Device, rows: np.ndarray | None = None, what: str = "patches"
+) -> np.ndarray:
     """A backbone's features or a classifier's logits, a row for each patch."""
     rows = np.arange(len(inputs)) if rows is None else rows
     result = outputs(to_device(network, device).eval(), Feeder(inputs, device, resident=False), rows, what)

@@ -40,7 +40,11 @@ def score_matched(
             features[name] = run(encoder, pairs, device, rows)
     for side, (source, target) in enumerate([(first, second), (second, first)] if len(rows) else []):
         for name, (classifier, encoder_name) in models[source].items():
-            logits = run(classifier, features[encoder_name], device) if encoder_name else run(classifier, pairs, device, rows)
+            logits = (
+                run(classifier, features[encoder_name], device)
+                if encoder_name
+                else run(classifier, pairs, device, rows)
+            )
             rng = np.random.default_rng(derive_seed(seed, name))
             found = agreement(held_out, logits[side::2], logits[1 - side :: 2], rng)
             parts.append(tagged(found, model=name, source=source, target=target))

@@ -64,7 +64,9 @@ def fit(
             batch = augment(next(batches)) if augment else next(batches)
             with device.autocast():
                 logits = classifier(batch)
-            each = functional.cross_entropy(logits.float().transpose(1, 2), targets[step].expand(len(logits), -1), reduction="none")
+            each = functional.cross_entropy(
+                logits.float().transpose(1, 2), targets[step].expand(len(logits), -1), reduction="none"
+            )
             loss = each.mean(dim=1)  # one for each restart; their sum keeps the gradients apart
             optimiser.zero_grad()
             loss.sum().backward()
@@ -75,7 +77,9 @@ def fit(
         for restart, guesses in enumerate(predicted):
             accuracy, f1 = balanced_scores(confusion(examples.labels[scored], guesses, len(classifier.classes))[None])
             scores = {"loss": mean_losses[restart], "accuracy": accuracy[0], "f1": f1[0]}
-            history.append({"epoch": epoch, "restart": restart, "scored_on": "val" if len(examples.val) else "train", **scores})
+            history.append(
+                {"epoch": epoch, "restart": restart, "scored_on": "val" if len(examples.val) else "train", **scores}
+            )
     table = pd.DataFrame(history)
     best = int(table[table["epoch"] == settings.epochs]["f1"].to_numpy().argmax())
     classifier.keep(best)

@@ -91,7 +91,9 @@ def _from_transformers(encoder: Encoder) -> Backbone:
     description = {
         "library": "transformers",
         "config": json.loads(config.to_json_string(use_diff=False)) | {"dtype": "float32", "_name_or_path": ""},
-        "input_size": (min(size.values()) if isinstance(size, dict) else size) if hasattr(body.config, "patch_size") else None,
+        "input_size": (min(size.values()) if isinstance(size, dict) else size)
+        if hasattr(body.config, "patch_size")
+        else None,
         **{key: processor.get(f"image_{key}", usual) for key, usual in IMAGENET.items()},
     }
     return Backbone(with_overrides(description, encoder), body=body)

@@ -52,7 +52,9 @@ def disk_bytes(facts: Facts) -> float:
     """An upper estimate: it takes every cell of every grid for tissue."""
     study, config, size = facts.study, facts.config, facts.patches.size
     patches = sum(facts.most_patches(slide, facts.patches) for slide in facts.slides)
-    matched = sum(len(study.units(a) & study.units(b)) for a, b in study.matched_pairs) * config.matching.max_per_specimen
+    matched = (
+        sum(len(study.units(a) & study.units(b)) for a, b in study.matched_pairs) * config.matching.max_per_specimen
+    )
     total = 3 * size**2 * (patches + 2 * min(matched, patches * len(study.matched_pairs)))
     total += (patches * FEATURE_BYTES + 4 * NETWORK_BYTES) * len(config.encoders)
     for model in (model for source in study.sources for model in study.models_of(source).values()):
@@ -68,7 +70,10 @@ def disk_bytes(facts: Facts) -> float:
 
 
 def _aligned(rows: Sequence[Sequence[object]]) -> Iterator[str]:
-    cells = [["-" if cell is None else f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
+    cells = [
+        ["-" if cell is None else f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row]
+        for row in rows
+    ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
@@ -77,13 +82,20 @@ def _floors(study: Study) -> Iterator[list[object]]:
     config = study.config
     for a, b in study.pairs:
         row: list[object] = [f"{a} / {b}"]
-        tests = [(None if config.mmd.specimens == "all" else "test", len(study.pairs)), ("test", len(study.scanners) - 1)]
+        tests = [
+            (None if config.mmd.specimens == "all" else "test", len(study.pairs)),
+            ("test", len(study.scanners) - 1),
+        ]
         shared = len(study.units(a) & study.units(b))
-        row.append("unpaired" if not shared else "paired" if study.units(a) == study.units(b) else f"mixed, {shared} paired")
+        row.append(
+            "unpaired" if not shared else "paired" if study.units(a) == study.units(b) else f"mixed, {shared} paired"
+        )
         for (split, family), runs in zip(tests, (config.encoders, {a, b} & set(study.sources)), strict=True):
             x, y = study.units(a, split), study.units(b, split)
             floor = max(smallest_p(len(x & y), len(x - y), len(y - x)), 1 / (config.n_resamples + 1))
-            row.append(f"{floor:.2g}" + (" (too few specimens)" if floor * family > config.alpha else "") if runs else None)
+            row.append(
+                f"{floor:.2g}" + (" (too few specimens)" if floor * family > config.alpha else "") if runs else None
+            )
         yield row
 
 

@@ -41,7 +41,8 @@ def _patches(facts: Facts, slides: Sequence[Slide], patches: Patches, what: str)
     unknown = [slide for slide in readable if not facts[slide].mpp and not facts.is_precut(slide, patches)]
     if patches.mpp and unknown:
         yield (
-            f"{listing(slide.path for slide in unknown)} ({_rows(unknown)}): the file states no believable µm per pixel. "
+            f"{listing(slide.path for slide in unknown)} ({_rows(unknown)}): the file states no believable µm "
+            "per pixel. "
             "Give it in the sheet's `mpp` column, or keep native pixels with `patches: {mpp: null}`."
         )
     elif readable and not any(facts.most_patches(slide, patches) for slide in readable):
@@ -101,27 +102,38 @@ def _calibration(facts: Facts) -> Iterator[str]:
         audited += template + test
         if not template:
             organs = sorted({slide.organ for slide in study.slides if slide.organ and slide.scanner == target})
-            yield f"calibration: '{target}' has no slide whose `organ` is '{calibration.template_organ}'; found {listing(organs)}."
+            yield (
+                f"calibration: '{target}' has no slide whose `organ` is '{calibration.template_organ}'; found "
+                f"{listing(organs)}."
+            )
         if not test:
             yield f"calibration: '{target}' has no `test` slide of the task's organ."
         tested = {slide.unit for slide in test}
         if shared := [slide for slide in template if slide.unit in tested]:
             yield (
-                f"calibration: the template and the test set of '{target}' share {listing(sorted({s.unit for s in shared}))} "
+                f"calibration: the template and the test set of '{target}' share "
+                f"{listing(sorted({s.unit for s in shared}))} "
                 f"({_rows(shared)}). A template must come from other patients, or the test would leak into training."
             )
         yield from _patches(facts, template, patches, f"the template of '{target}'")
         yield from _patches(facts, test, patches, f"scanner '{target}'")
     yield from _patches(facts, training, patches, f"scanner '{calibration.source}'")
     if any(slide.nuclei for slide in audited) and (without := [slide for slide in audited if not slide.nuclei]):
-        yield f"calibration: {_rows(without)} lack `nuclei`. Give masks for all slides or none: two segmentations would differ by themselves."
+        yield (
+            f"calibration: {_rows(without)} lack `nuclei`. Give masks for all slides or none: two "
+            "segmentations would differ by themselves."
+        )
 
 
 def find_errors(facts: Facts) -> list[str]:
     study = facts.study
     errors = [*study.sheet.errors, *_files(facts)]
     if len(study.scanners) < 2:
-        absent = f" {len(study.skipped)} slides are absent, such as {study.skipped[0].file}: set `folder`." if study.skipped else ""
+        absent = (
+            f" {len(study.skipped)} slides are absent, such as {study.skipped[0].file}: set `folder`."
+            if study.skipped
+            else ""
+        )
         errors.append(f"A study needs at least two scanners; found {listing(study.scanners)}.{absent}")
     for scanner, slides in study.by_scanner.items():
         errors += _patches(facts, slides, facts.patches, f"scanner '{scanner}'")

@@ -17,7 +17,9 @@ from scanshift.slides.reader import SlideReader
 from scanshift.spreadsheets import defuse
 from scanshift.study.splits import stratified_splits
 
-SLIDE_SUFFIX = re.compile(r"(\.ome)?\.(svs|ndpi|mrxs|scn|bif|vms|vmu|svslide|czi|dcm|tiff?|btf|tf8|png|jpe?g|jp2|bmp)$", re.I)
+SLIDE_SUFFIX = re.compile(
+    r"(\.ome)?\.(svs|ndpi|mrxs|scn|bif|vms|vmu|svslide|czi|dcm|tiff?|btf|tf8|png|jpe?g|jp2|bmp)$", re.I
+)
 FIELDS = ("scanner", "specimen", "patient", "label", "organ")
 COLUMNS = ("path", "scanner", "specimen", "patient", "split", "annotation", "label", "mpp", "organ")
 STUDY, SHEET = "study.yaml", "slides.csv"
@@ -33,13 +35,20 @@ def _files(folder: Path) -> Iterator[Path]:
         )
         dicoms = [name for name in names if name.lower().endswith(".dcm")]
         largest = max(dicoms, key=lambda name: Path(root, name).stat().st_size, default=None)  # one slide a folder
-        yield from (Path(root, name) for name in sorted(names) if not name.startswith(".") and (name not in dicoms or name == largest))
+        yield from (
+            Path(root, name)
+            for name in sorted(names)
+            if not name.startswith(".") and (name not in dicoms or name == largest)
+        )
 
 
 def _regex(pattern: str) -> re.Pattern[str]:
     names = re.findall(r"\{(\w*)\}", pattern)
     if set(names) - set(FIELDS) or not {"scanner", "specimen"} <= set(names):
-        raise InputError(f"The pattern needs {{scanner}} and {{specimen}}, and may use {listing(FIELDS[2:])}; found {listing(names)}.")
+        raise InputError(
+            f"The pattern needs {{scanner}} and {{specimen}}, and may use {listing(FIELDS[2:])}; found "
+            f"{listing(names)}."
+        )
     expression, seen = "", set()
     for part in re.split(r"(\{\w+\}|\*)", pattern):
         if (name := part[1:-1]) in FIELDS and part == f"{{{name}}}":
@@ -65,7 +74,9 @@ def _identify(relative: Path, pattern: re.Pattern[str] | None) -> dict[str, str]
 
 def _annotation_beside(slide: Path, others: set[Path]) -> Path | None:
     stems = dict.fromkeys((SLIDE_SUFFIX.sub("", slide.name), slide.stem, slide.name))
-    return next((path for stem in stems for suffix in SUFFIXES if (path := slide.with_name(stem + suffix)) in others), None)
+    return next(
+        (path for stem in stems for suffix in SUFFIXES if (path := slide.with_name(stem + suffix)) in others), None
+    )
 
 
 def _shared_coco(candidates: list[Path], slides: list[Path]) -> Path | None:
@@ -93,8 +104,10 @@ def init(folder: Path, out: Path, pattern: str | None = None) -> Iterator[str]:
     scanners = Counter(row["scanner"] for row in rows.values())
     if len(scanners) < 2:
         raise InputError(
-            f"Of {len(images)} images in {folder}, {len(rows)} could be given a scanner ({listing(scanners)}), and two scanners "
-            "are needed. Keep each scanner's slides in a folder of its own, or give --pattern '{specimen}_{scanner}.tif'."
+            f"Of {len(images)} images in {folder}, {len(rows)} could be given a scanner ({listing(scanners)}), "
+            "and two scanners "
+            "are needed. Keep each scanner's slides in a folder of its own, or give --pattern "
+            "'{specimen}_{scanner}.tif'."
         )
     if unplaced := [path.relative_to(folder) for path in images if path not in rows]:
         yield f"Left out, since no scanner can be told from their path: {listing(unplaced)}."
@@ -116,14 +129,19 @@ def init(folder: Path, out: Path, pattern: str | None = None) -> Iterator[str]:
         except InputError as error:
             yield f"Warning: {error}"
         names.update(shown)
-        strata[row.get("patient", row["specimen"])] |= {("scanner", row["scanner"]), *(("name", name) for name in shown)}
+        strata[row.get("patient", row["specimen"])] |= {
+            ("scanner", row["scanner"]),
+            *(("name", name) for name in shown),
+        }
     splits = stratified_splits({unit: frozenset(stratum) for unit, stratum in strata.items()}, seed=0)
 
     unknown = [scanner for scanner, values in scales.items() if not all(values)]
     known = [median(filter(None, values)) for values in scales.values() if any(values)]
     (width, height), *other_sizes = sizes or [(0, 0)]
     precut = not other_sizes and width == height and 16 <= width <= 512 and not coco and not any(beside.values())
-    template = Environment(loader=PackageLoader("scanshift.preflight", "."), trim_blocks=True, keep_trailing_newline=True)
+    template = Environment(
+        loader=PackageLoader("scanshift.preflight", "."), trim_blocks=True, keep_trailing_newline=True
+    )
     template.filters["quoted"] = lambda text: json.dumps(text, ensure_ascii=False)
     text = template.get_template("study.yaml.j2").render(
         coco=os.path.relpath(coco, out) if coco else None,

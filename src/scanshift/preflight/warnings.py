@@ -37,10 +37,13 @@ def _labels(facts: Facts) -> Iterator[str]:
     if skipped := sum(facts[slide].skipped for slide in facts.slides):
         yield f"{skipped} points, lines or detections among the annotations were skipped."
     annotated = {slide.scanner for slide in facts.slides if facts[slide].annotated}
-    plain = [slide for slide in facts.slides if not facts[slide].annotated and not facts.is_precut(slide, facts.patches)]
+    plain = [
+        slide for slide in facts.slides if not facts[slide].annotated and not facts.is_precut(slide, facts.patches)
+    ]
     if annotated and plain:
         yield (
-            f"{len(plain)} slides of {listing(sorted({slide.scanner for slide in plain}))} have no annotations and give all "
+            f"{len(plain)} slides of {listing(sorted({slide.scanner for slide in plain}))} have no annotations "
+            "and give all "
             "their tissue, while the others give annotated regions only. That difference can look like scanner shift."
         )
 
@@ -62,7 +65,8 @@ def _class_mix(facts: Facts) -> Iterator[str]:
     if gaps and max(gaps)[0] > CLASS_MIX:
         _, a, b, name = max(gaps)
         yield (
-            f"Class mix is confounded with the scanner: '{name}' is {mixes[a][name]:.0%} of {a} and {mixes[b][name]:.0%} "
+            f"Class mix is confounded with the scanner: '{name}' is {mixes[a][name]:.0%} of {a} and "
+            f"{mixes[b][name]:.0%} "
             f"of {b}. Read the tests at equal class mix."
         )
 
@@ -77,21 +81,29 @@ def _optics(facts: Facts) -> Iterator[str]:
         (fine, low), (coarse, high) = (pick(sorted(scales), key=lambda scale: scale[1]) for pick in (min, max))
         if high > FIELD_OF_VIEW * low:
             yield (
-                f"Field of view is confounded with the scanner: patches have {low:.3g} µm/px on {fine} and {high:.3g} on "
+                f"Field of view is confounded with the scanner: patches have {low:.3g} µm/px on {fine} and "
+                f"{high:.3g} on "
                 f"{coarse}. Set `patches.mpp`; images of exactly the patch size are never resampled."
             )
     if unknown := sorted({slide.scanner for slide in native if not facts[slide].mpp}):
-        yield f"µm/px is unknown for slides of {listing(unknown)}, so fields of view may differ. Give it in the sheet's `mpp` column."
+        yield (
+            f"µm/px is unknown for slides of {listing(unknown)}, so fields of view may differ. Give it in the "
+            "sheet's `mpp` column."
+        )
     if small := [slide.path for slide in slides if not facts.most_patches(slide, patches)]:
         yield f"Smaller than a patch, and so left out: {listing(small)}."
     if with_icc := sorted({slide.scanner for slide in slides if facts[slide].icc}):
         action = "applied" if patches.icc == "apply" else "ignored"
-        yield f"Slides of {listing(with_icc)} carry an ICC profile, which is {action} (`patches.icc`). It is itself a source of shift."
+        yield (
+            f"Slides of {listing(with_icc)} carry an ICC profile, which is {action} (`patches.icc`). It is "
+            "itself a source of shift."
+        )
     reduced = [(s, needed) for s in slides if (needed := facts.extent(s, patches) / patches.size * LEVEL_SLACK) >= 2]
     flat = {slide.scanner for slide, needed in reduced if not any(1 < d <= needed for d in facts[slide].downsamples)}
     if patches.pyramid and flat and flat != {slide.scanner for slide, _ in reduced}:
         yield (
-            f"Slides of {listing(sorted(flat))} are reduced from full resolution and others from a pyramid level, which "
+            f"Slides of {listing(sorted(flat))} are reduced from full resolution and others from a pyramid "
+            "level, which "
             "differ slightly in sharpness. `patches: {pyramid: false}` treats all alike."
         )
 
@@ -99,7 +111,10 @@ def _optics(facts: Facts) -> Iterator[str]:
 def _design(facts: Facts) -> Iterator[str]:
     study = facts.study
     if study.skipped:
-        yield f"{len(study.skipped)} of the sheet's {len(study.sheet.slides)} slides are absent and left out: {listing(s.path for s in study.skipped)}."
+        yield (
+            f"{len(study.skipped)} of the sheet's {len(study.sheet.slides)} slides are absent and left out: "
+            f"{listing(s.path for s in study.skipped)}."
+        )
     if unpaired := [f"{a} and {b}" for a, b in study.pairs if not study.units(a) & study.units(b)]:
         yield (
             f"Patients are confounded with the scanner: {listing(unpaired)} share none. A shift there may also come "

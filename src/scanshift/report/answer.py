@@ -24,7 +24,9 @@ def _scanners(results: Results) -> Iterator[str]:
         shifted, alike, thin = (select(tests, verdict=verdict) for verdict in (SHIFT, NO_EVIDENCE, TOO_FEW))
         parts = []
         if len(shifted) == len(tests) > 1:
-            parts.append(f"all {len(tests)} pairs of scanners differ, most of all {_pairs(tests.nlargest(1, 'distance'))}.")
+            parts.append(
+                f"all {len(tests)} pairs of scanners differ, most of all {_pairs(tests.nlargest(1, 'distance'))}."
+            )
         elif len(shifted):
             parts.append(f"these scanners differ: {_pairs(shifted)}.")
         if len(alike):
@@ -33,7 +35,8 @@ def _scanners(results: Results) -> Iterator[str]:
             which = "any pair of scanners" if len(thin) == len(tests) > 1 else _pairs(thin)
             units = thin["n_paired"] + thin[["n_source_only", "n_target_only"]].min(axis=1)
             parts.append(
-                f"{'There' if parts else 'there'} are too few specimens for a verdict on {which}: at most {units.max()} "
+                f"{'There' if parts else 'there'} are too few specimens for a verdict on {which}: at most "
+                f"{units.max()} "
                 f"a side, where {pairs_needed(len(tests), results.config['alpha'])} scanned on both would do."
             )
         causes = select(results["causes"], encoder=encoder)["cause"].value_counts()
@@ -46,7 +49,11 @@ def _scanners(results: Results) -> Iterator[str]:
 def _loss(row: Row) -> str:
     if pd.isna(row["loss"]):
         return MISSING
-    return f"{interval('loss')(row)} F1" if row["loss_kind"] == MEASURED else f"about {row['loss']:z.2f} accuracy (estimated)"
+    return (
+        f"{interval('loss')(row)} F1"
+        if row["loss_kind"] == MEASURED
+        else f"about {row['loss']:z.2f} accuracy (estimated)"
+    )
 
 
 def _models(summary: pd.DataFrame) -> Iterator[str]:
@@ -75,7 +82,8 @@ def _calibration_lines(summary: pd.DataFrame) -> Iterator[Block]:
         worst = rows.nlargest(1, "loss").iloc[0]
         source, target = (json.dumps(worst[side], ensure_ascii=False) for side in ("source", "target"))
         yield Code(
-            f"To calibrate, add a few unlabelled slides of another organ from {worst['target']} to the sheet, with their "
+            f"To calibrate, add a few unlabelled slides of another organ from {worst['target']} to the sheet, "
+            "with their "
             "`organ`, and this to the study:",
             f"calibration: {{source: {source}, target: {target}, template_organ: lung}}",
         )
@@ -95,4 +103,6 @@ def answer(results: Results) -> Iterator[Block]:
     if not results.config.get("calibration"):
         yield from _calibration_lines(summary)
     if several:
-        yield table("For every training scanner", summary.sort_values(["target", "model"]), *columns, *rest, folded=True)
+        yield table(
+            "For every training scanner", summary.sort_values(["target", "model"]), *columns, *rest, folded=True
+        )

@@ -39,7 +39,9 @@ def _label(column: str) -> str:
     return column.replace("_", " ")
 
 
-def _panels(frame: pd.DataFrame, by: Sequence[str], draw: Draw, size: tuple[float, float] = (2.9, 2.6)) -> Figure | None:
+def _panels(
+    frame: pd.DataFrame, by: Sequence[str], draw: Draw, size: tuple[float, float] = (2.9, 2.6)
+) -> Figure | None:
     groups = list(frame.groupby(list(by), sort=False)) if by else [((), frame)]
     if frame.empty or not groups:
         return None
@@ -83,10 +85,14 @@ def heat_maps(
 ) -> Figure | None:
     """Without `limits`, each panel has its own scale from 0. Cells whose `marked` column is true get a star."""
     frame = frame.dropna(subset=value)
-    down, across = (sorted(_names(frame[key])) if key in ("source", "target") else _names(frame[key]) for key in (rows, columns))
+    down, across = (
+        sorted(_names(frame[key])) if key in ("source", "target") else _names(frame[key]) for key in (rows, columns)
+    )
 
     def draw(axes: Axes, cells: pd.DataFrame) -> None:
-        own_down, own_across = ([n for n in names if n in set(cells[key])] for names, key in ((down, rows), (across, columns)))
+        own_down, own_across = (
+            [n for n in names if n in set(cells[key])] for names, key in ((down, rows), (across, columns))
+        )
         grid = cells.pivot(index=rows, columns=columns, values=value).reindex(index=own_down, columns=own_across)
         low, high = limits or (0, max(cells[value].max(), 1e-9))
         palette = colormaps[colours].with_extremes(bad="#eeeeee")
@@ -121,7 +127,9 @@ def curves(
         dense = style == "." and len(rows) > 100
         for name, own in rows.groupby(hue):
             colour = class_colour(names.index(name))
-            axes.plot(own[x], own[y], style, color=colour, lw=1.2, ms=3 if dense else 6, mew=0, alpha=0.6 if dense else 0.9)
+            axes.plot(
+                own[x], own[y], style, color=colour, lw=1.2, ms=3 if dense else 6, mew=0, alpha=0.6 if dense else 0.9
+            )
         if diagonal:
             low = rows[[x, y]].min(axis=None)
             axes.axline((low, low), slope=1, color="#999999", lw=0.6, zorder=0)
@@ -147,7 +155,9 @@ def bars(frame: pd.DataFrame, x: str, y: str, hue: str, by: Sequence[str] = ()) 
         _ticks(axes, places)
         axes.set(xlabel=_label(x), ylabel=_label(y))
 
-    return legend(_panels(frame, by, draw, (min(WIDTH, max(2.9, 1.5 + 0.13 * len(places) * len(names))), 2.7)), names, hue)
+    return legend(
+        _panels(frame, by, draw, (min(WIDTH, max(2.9, 1.5 + 0.13 * len(places) * len(names))), 2.7)), names, hue
+    )
 
 
 def violins(frame: pd.DataFrame, x: str, by: Sequence[str] = ("metric",)) -> Figure | None:
@@ -157,7 +167,9 @@ def violins(frame: pd.DataFrame, x: str, by: Sequence[str] = ("metric",)) -> Fig
         if rows["metric"].iloc[0] == "hue":
             rows = rows.assign(value=unwrap(rows["value"].to_numpy(), circular_mean(rows["value"].to_numpy())))
         for name, own in rows.groupby(x):
-            parts = axes.violinplot([own["value"]], [names.index(name)], widths=0.85, showmedians=True, showextrema=False)
+            parts = axes.violinplot(
+                [own["value"]], [names.index(name)], widths=0.85, showmedians=True, showextrema=False
+            )
             parts["bodies"][0].set(color=class_colour(names.index(name)), alpha=0.6)  # type: ignore[index]
             parts["cmedians"].set(color="black", lw=0.8)
         _ticks(axes, names)

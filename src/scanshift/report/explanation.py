@@ -17,7 +17,8 @@ MAX_OVERLAYS = 10
 
 def causes(results: Results) -> Iterator[Block]:
     yield table(
-        "Causes follow rules of thumb, and are named only where MMD found a shift. “Left” is the share of MMD that remains",
+        "Causes follow rules of thumb, and are named only where MMD found a shift. “Left” is the share of MMD "
+        "that remains",
         results["causes"],
         *("encoder", "source", "target", "cause", "left_after_colour", "left_at_equal_mix"),
         *("colour_distance", "sharpness_ratio", "orientation_difference"),
@@ -25,7 +26,9 @@ def causes(results: Results) -> Iterator[Block]:
     caption = "Colour, sharpness and orientation of patches. Colours run from 0 to 1, and hue is an angle in turns."
     values = results["appearance_patches"]
     yield Plot("appearance", caption, violins(values, "scanner"))
-    by_class = values[values["metric"].isin(["brightness", "contrast", "hue", "saturation"])].sort_values("class", kind="stable")
+    by_class = values[values["metric"].isin(["brightness", "contrast", "hue", "saturation"])].sort_values(
+        "class", kind="stable"
+    )
     yield Plot("appearance_by_class", "Colour by class.", violins(by_class, "scanner", ["class", "metric"]))
     tests = results["appearance_tests"]
     figure = heat_maps(both_ways(select(tests, **{"class": ALL})), "wasserstein", ["metric"], digits=".3f")
@@ -36,7 +39,8 @@ def causes(results: Results) -> Iterator[Block]:
     means = layers.groupby(["kind", "network", "target", "depth"], as_index=False).agg(shift=("relative", "mean"))
     means = means[means.groupby(["kind", "network"])["depth"].transform("max") > 1]
     caption = (
-        "Representation shift from the first stage to the last: the Wasserstein distance between pooled activations, in "
+        "Representation shift from the first stage to the last: the Wasserstein distance between pooled "
+        "activations, in "
         "units of their sd and averaged over sources. A falling line means that the network removes the difference."
     )
     yield Plot("layers", caption, curves(means, "depth", "shift", "target", ["kind", "network"], style=".-"))
@@ -73,14 +77,23 @@ def matched(results: Results) -> Iterator[Block]:
     residual = f", with a median residual of {done['residual'].median():.2f} patch pixels" if len(done) else ""
     yield f"{len(done)} of {len(registration)} pairs of scans were registered{residual}."
     columns = "source", "target", "specimen", "method", "status", "residual", "rotation", "scale", "mirrored", "patches"
-    yield table("Registrations, failures first", registration.sort_values("patches", na_position="first"), *columns, folded=True)
+    yield table(
+        "Registrations, failures first", registration.sort_values("patches", na_position="first"), *columns, folded=True
+    )
     pair = ["source", "target"]
     overlays = results.pictured("overlay").drop_duplicates(pair).head(MAX_OVERLAYS)
-    yield Plot("overlays", "One scan in green and the other in magenta. Where they agree, tissue is grey.", pictures(overlays, pair))
-    yield Plot("matched", "The same tissue on both scanners.", pictures(results.pictured("matched").head(MAX_OVERLAYS), pair))
+    yield Plot(
+        "overlays",
+        "One scan in green and the other in magenta. Where they agree, tissue is grey.",
+        pictures(overlays, pair),
+    )
+    yield Plot(
+        "matched", "The same tissue on both scanners.", pictures(results.pictured("matched").head(MAX_OVERLAYS), pair)
+    )
     if len(agreement):
         yield (
-            "A prediction that does not change cannot change accuracy. On matched, held-out patches, the upper limit of "
+            "A prediction that does not change cannot change accuracy. On matched, held-out patches, the "
+            "upper limit of "
             "disagreement therefore bounds the change in plain (not class-balanced) accuracy, with no labels at all."
         )
     caption = "The share of matched test patches on which a model's prediction stays the same."
@@ -104,8 +117,10 @@ def matched(results: Results) -> Iterator[Block]:
 
 def encoders(results: Results) -> Iterator[Block]:
     yield table(
-        "Best first. The robustness index is 1 if a patch's neighbours share its class and not its scanner, and 0 for the "
-        "reverse. F1 (of a linear probe), MMD and retrieval are those of the worst pair of scanners. Intervals are by specimen",
+        "Best first. The robustness index is 1 if a patch's neighbours share its class and not its scanner, "
+        "and 0 for the "
+        "reverse. F1 (of a linear probe), MMD and retrieval are those of the worst pair of scanners. "
+        "Intervals are by specimen",
         results["ranking"],
         *("encoder", ("robustness index", interval("robustness_index")), ("worst F1", interval("worst_f1"))),
         *(("MMD", interval("mmd", 3)), ("PAD*", interval("pad")), ("top-1 retrieval", interval("top1"))),

@@ -49,7 +49,12 @@ def _saved(plot: Plot, folder: Path) -> dict[str, Any]:
     with Image.open(path) as image:  # the page's own copy is compact, so that it can be sent by mail
         image.convert("RGB").save(stream, "WEBP", quality=80 if plot.figure.get_gid() == "photograph" else 92, method=2)
         width = round(image.width * 96 / DPI)
-    return {"kind": "Plot", "caption": plot.caption, "data": base64.b64encode(stream.getvalue()).decode(), "width": width}
+    return {
+        "kind": "Plot",
+        "caption": plot.caption,
+        "data": base64.b64encode(stream.getvalue()).decode(),
+        "width": width,
+    }
 
 
 def _rendered(blocks: Iterable[Block], folder: Path) -> Iterator[dict[str, Any]]:
@@ -78,8 +83,12 @@ def write_report(
     results = Results(tables, frame, provenance)
     with matplotlib.rc_context(STYLE), whole(figures) as folder:
         folder.mkdir()
-        sections = {title: list(_rendered(build(results), folder)) for title, build in progress(SECTIONS.items(), "report")}
-    environment = Environment(loader=PackageLoader("scanshift.report", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+        sections = {
+            title: list(_rendered(build(results), folder)) for title, build in progress(SECTIONS.items(), "report")
+        }
+    environment = Environment(
+        loader=PackageLoader("scanshift.report", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
     page = environment.get_template("page.html.j2").render(
         sections={title: blocks for title, blocks in sections.items() if blocks},
         synthetic=results.config.get("synthetic"),

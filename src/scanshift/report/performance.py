@@ -21,13 +21,23 @@ def measured(results: Results) -> Iterator[Block]:
     performance, roc = results["performance"], results["roc"].rename(columns={"fpr": "FPR", "tpr": "TPR"})
     caption = "Class-balanced F1 on test specimens. A row is the scanner that the model was trained on."
     yield Plot("f1", caption, heat_maps(performance, "f1", ["model"], limits=(0.3, 1), colours="Blues"))
-    caption = "F1 lost against the model's own scanner, with 95% intervals over specimens. Panels are training scanners."
-    yield Plot("f1_drop", caption, bars(off_diagonal(performance).sort_values(["source", "target"]), "target", "f1_drop", "model", ["source"]))
+    caption = (
+        "F1 lost against the model's own scanner, with 95% intervals over specimens. Panels are training scanners."
+    )
+    yield Plot(
+        "f1_drop",
+        caption,
+        bars(off_diagonal(performance).sort_values(["source", "target"]), "target", "f1_drop", "model", ["source"]),
+    )
     scores = [(name, interval(name.lower())) for name in ("accuracy", "F1", "AUC")]
     rest = ("F1 lost", interval("f1_drop")), "calibration_error", "invertible", ("specimens", "n_units")
     yield table("Performance, with 95% intervals", performance, *CELL, *scores, *rest, folded=True)
     home = roc[roc["source"] == roc["target"]]
-    yield Plot("roc_home", "ROC curves on each model's own scanner.", curves(home, "FPR", "TPR", "source", ["class", "model"], diagonal=True))
+    yield Plot(
+        "roc_home",
+        "ROC curves on each model's own scanner.",
+        curves(home, "FPR", "TPR", "source", ["class", "model"], diagonal=True),
+    )
     if len(roc):
         last = roc["class"].iloc[-1]
         figure = curves(select(roc, **{"class": last}), "FPR", "TPR", "target", ["model", "source"], diagonal=True)
@@ -43,11 +53,16 @@ def estimated(results: Results) -> Iterator[Block]:
     if estimates.empty:
         return
     yield (
-        "These estimates of plain (not class-balanced) accuracy use no label of the target. “Confidence” counts patches "
+        "These estimates of plain (not class-balanced) accuracy use no label of the target. “Confidence” "
+        "counts patches "
         "above a threshold set on the source's validation split, and is too high where a model is confidently wrong. "
         "“Agreement” needs matched patches, and is too low where the target happens to suit the model better."
     )
-    yield Plot("estimates", "Estimate against truth.", curves(estimates, "truth", "estimate", "model", ["method"], style=".", diagonal=True))
+    yield Plot(
+        "estimates",
+        "Estimate against truth.",
+        curves(estimates, "truth", "estimate", "model", ["method"], style=".", diagonal=True),
+    )
     errors = estimates.assign(error=100 * estimates["error"].abs()).dropna(subset="error")
     errors = errors.groupby(["model", "method"], as_index=False).agg(mean=("error", "mean"), worst=("error", "max"))
     yield table("Absolute error of the estimates, in points", errors, "model", "method", "mean", "worst")
@@ -68,14 +83,27 @@ def summaries(results: Results) -> Iterator[Block]:
             yield Plot(f"{side}_centric", caption, figure)
     correlations = _named(results["correlations"]).assign(models=lambda rows: rows["model_a"] + " / " + rows["model_b"])
     long = correlations.melt(["metric", "source", "models"], ["pearson", "spearman"], var_name="method")
-    figure = heat_maps(long, "value", ["method", "metric"], rows="models", columns="source", limits=(-1, 1), colours="RdBu")
-    yield Plot("correlations", "Do two networks find the same targets hard? Their correlation over targets, for each source.", figure)
+    figure = heat_maps(
+        long, "value", ["method", "metric"], rows="models", columns="source", limits=(-1, 1), colours="RdBu"
+    )
+    yield Plot(
+        "correlations",
+        "Do two networks find the same targets hard? Their correlation over targets, for each source.",
+        figure,
+    )
     if len(results["bbsd"]):
         cells = _named(matrices(results.tables))
         own = cells[cells["model"].isin(results["bbsd"]["model"])].sort_values("model", kind="stable")
-        yield Plot("side_by_side", "The metrics of each model side by side.", heat_maps(own, "value", ["model", "metric"], colours="Blues"))
+        yield Plot(
+            "side_by_side",
+            "The metrics of each model side by side.",
+            heat_maps(own, "value", ["model", "metric"], colours="Blues"),
+        )
     if len(published := results["published"]):
-        yield "The published values are those of Hinke 2025, Tables 6 and 8, from other training runs. Expect them to differ."
+        yield (
+            "The published values are those of Hinke 2025, Tables 6 and 8, from other training runs. Expect "
+            "them to differ."
+        )
         for metric, rows in published.groupby("metric"):
             long = rows.melt(list(CELL), ["published", "ours"], var_name="whose")
             figure = heat_maps(long, "value", ["whose", "model"], limits=(0, 1), colours="Blues")

@@ -33,7 +33,9 @@ def _thumbnails(results: Results) -> pd.DataFrame:
 def quality(results: Results) -> Iterator[Block]:
     design, slides = results["design"], results["slides"]
     columns = "scanner", "slides", "specimens", ("patients or specimens", "units"), ("shared", "shared_units")
-    yield table("Design", design, *columns, "train", "val", "test", ("µm/px", "mpp"), ("slides with an ICC profile", "icc"))
+    yield table(
+        "Design", design, *columns, "train", "val", "test", ("µm/px", "mpp"), ("slides with an ICC profile", "icc")
+    )
     counts = slides.groupby("scanner")[["kept", "background", "unlabelled", "over_cap", "skipped_shapes"]].sum()
     for flag in ("giving no patch", "pale", "blurred"):
         flagged = select(results["quality"], flag=flag)["scanner"].value_counts()
@@ -50,7 +52,9 @@ def quality(results: Results) -> Iterator[Block]:
 def settings(results: Results) -> Iterator[Block]:
     provenance = results.provenance
     yield ", ".join(f"{name} {version}" for name, version in provenance["versions"].items()) + "."
-    yield Code("Settings, with every default", yaml.safe_dump(results.config, sort_keys=False, allow_unicode=True), folded=True)
+    yield Code(
+        "Settings, with every default", yaml.safe_dump(results.config, sort_keys=False, allow_unicode=True), folded=True
+    )
     for name, caption in (("weights", "Weights"), ("inputs", "Digests of the inputs"), ("jobs", "Devices")):
         frame = pd.DataFrame(provenance[name])
         yield table(caption, frame, *frame.columns, folded=True)

@@ -19,8 +19,12 @@ def _starred(tests: pd.DataFrame) -> pd.DataFrame:
 def _tests(caption: str, tests: pd.DataFrame, network: str) -> Table:
     chance = ("from specimens alone (95%)", "null_q95")
     p_values = "p_patch", "p_specimen", "p_adjusted", ("smallest possible p", "p_floor")
-    distances = ("distance", chance) if network == "encoder" else ("distance", ("permuted statistic", "statistic"), chance)
-    return table(caption, off_diagonal(tests), network, "source", "target", *distances, *p_values, "verdict", folded=True)
+    distances = (
+        ("distance", chance) if network == "encoder" else ("distance", ("permuted statistic", "statistic"), chance)
+    )
+    return table(
+        caption, off_diagonal(tests), network, "source", "target", *distances, *p_values, "verdict", folded=True
+    )
 
 
 def _p_values(name: str, tests: pd.DataFrame, network: str) -> Plot:
@@ -30,7 +34,9 @@ def _p_values(name: str, tests: pd.DataFrame, network: str) -> Plot:
         "Raw p-values. Patches of one slide are not independent, so p_patch is far too small; it is here because it is "
         "what is usually published. Verdicts rest on p_specimen, after Holm's adjustment."
     )
-    return Plot(name, caption, heat_maps(long, "p", ["test", network], limits=(0, 0.2), colours="Oranges_r", digits=".3f"))
+    return Plot(
+        name, caption, heat_maps(long, "p", ["test", network], limits=(0, 0.2), colours="Oranges_r", digits=".3f")
+    )
 
 
 def looks(results: Results) -> Iterator[Block]:
@@ -76,10 +82,14 @@ def outputs(results: Results) -> Iterator[Block]:
     yield _p_values("bbsd_p", bbsd, "model")
     scores = results["score_quantiles"].rename(columns={"quantile": "share of patches"})
     caption = "Cumulative distributions of the last class's score. The KS distance is the largest vertical gap."
-    yield Plot("score_distributions", caption, curves(scores, "score", "share of patches", "target", ["model", "source"]))
+    yield Plot(
+        "score_distributions", caption, curves(scores, "score", "share of patches", "target", ["model", "source"])
+    )
     by_class = off_diagonal(results["bbsd_classes"])
     if by_class["class"].nunique() > 2:  # with two, one class's distance is the other's
-        yield Plot("bbsd_classes", "KS distance by class.", heat_maps(by_class, "distance", ["model", "class"], limits=(0, 1)))
+        yield Plot(
+            "bbsd_classes", "KS distance by class.", heat_maps(by_class, "distance", ["model", "class"], limits=(0, 1))
+        )
     yield _tests("BBSD tests", results["bbsd"], "model")
     yield _tests("BBSD on predicted labels (chi-squared)", results["bbsd_hard"], "model")
     yield _tests("BBSD at equal class mix", results["bbsd_equal_mix"], "model")

@@ -124,7 +124,11 @@ def _imagescope(root: Element) -> Annotations:
             kind, points = region.get("Type", "0"), _points(region.iter("Vertex"))
             if kind in ("1", "2") and len(points) == 2:  # a rectangle or an ellipse, by two corners
                 centre, radii = np.mean(points, axis=0), np.ptp(points, axis=0) / 2
-                turns = np.exp(2j * np.pi * np.arange(128) / 128) if kind == "2" else np.array([1 + 1j, 1j - 1, -1 - 1j, 1 - 1j])
+                turns = (
+                    np.exp(2j * np.pi * np.arange(128) / 128)
+                    if kind == "2"
+                    else np.array([1 + 1j, 1j - 1, -1 - 1j, 1 - 1j])
+                )
                 points = (centre + radii * np.column_stack([turns.real, turns.imag])).tolist()
             area = found.area(points if kind in ("0", "1", "2") else [])
             if region.get("NegativeROA") == "1":
@@ -171,7 +175,9 @@ def read_annotations(path: str, slide_file: str, origin: tuple[int, int] = (0, 0
     except (ValueError, OSError, OverflowError, ParseError, DefusedXmlException, shapely.errors.GEOSException) as error:
         raise InputError(f"The annotations in {path} cannot be read: {error}.") from None
     except (LookupError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is not COCO, GeoJSON, ASAP or ImageScope ({type(error).__name__}: {error}).") from None
+        raise InputError(
+            f"{path} is not COCO, GeoJSON, ASAP or ImageScope ({type(error).__name__}: {error})."
+        ) from None
 
 
 def annotations_of(slide: Slide, coco: str | None, origin: tuple[int, int] = (0, 0)) -> Annotations | None:

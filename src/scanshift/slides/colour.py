@@ -9,7 +9,9 @@ from PIL import Image, ImageCms
 def to_8_bit(pixels: np.ndarray, bits: int) -> np.ndarray:
     if pixels.dtype == bool:
         return pixels.astype(np.uint8) * 255
-    return pixels.astype(np.uint8, copy=False) if bits == 8 else np.rint(pixels * (255 / (2**bits - 1))).astype(np.uint8)
+    return (
+        pixels.astype(np.uint8, copy=False) if bits == 8 else np.rint(pixels * (255 / (2**bits - 1))).astype(np.uint8)
+    )
 
 
 def refuse_unused_range(brightest: int, bits: int) -> None:

@@ -98,7 +98,9 @@ def overlay(readers: list[SlideReader], affine: np.ndarray) -> np.ndarray:
     (image, scale), (other, other_scale) = (reader.thumbnail(max(reader.size) / 600) for reader in readers)
     linear = affine[:, :2] * scale / other_scale
     between = np.column_stack([linear, affine[:, 2] / other_scale + linear.sum(axis=1) / 2 - 0.5])
-    moved = cv2.warpAffine(normalised(other), between, image.shape[1::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    moved = cv2.warpAffine(
+        normalised(other), between, image.shape[1::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    )
     return 255 - np.stack([moved, normalised(image), moved], axis=2)
 
 
@@ -109,7 +111,10 @@ def match(
     partner = partners(fixed, moving)
     slides = {slide.path: slide for slide in fixed.slides}
     index = index[index["path"].isin(list(partner))].reset_index(drop=True)
-    cells, sampled = index[["x", "y", "extent"]].to_numpy(float), index.iloc[cap_per_specimen(index, settings.max_per_specimen)]
+    cells, sampled = (
+        index[["x", "y", "extent"]].to_numpy(float),
+        index.iloc[cap_per_specimen(index, settings.max_per_specimen)],
+    )
     rows_of = index.groupby("path").indices
     registrations: list[dict[str, Any]] = []
     pictures: dict[str, list[dict[str, Any]]] = defaultdict(list)
@@ -122,7 +127,9 @@ def match(
                 registrations.append({**about, "status": "no slide of the same name"})
                 continue
             with SlideReader(slide.file, patches, slide.mpp) as a, SlideReader(other.file, patches, other.mpp) as b:
-                found = register([a, b], [slide, other], fixed.coco, cells[rows_of[name]], patches, settings.max_residual)
+                found = register(
+                    [a, b], [slide, other], fixed.coco, cells[rows_of[name]], patches, settings.max_residual
+                )
                 pairs = []
                 for row in chosen.index if found.residual <= settings.max_residual else []:
                     if (second := cut(b, found.affine, cells[row], patches.size)) is not None:
@@ -130,17 +137,31 @@ def match(
                         pairs.append([turned(patch, index["turn"][row]) for patch in (first, second)])
                         kept.append(row)
                 stream.write(np.array(pairs, dtype=np.uint8).tobytes())
-                registrations.append({**about, "target_path": other.path, **_describe(found, settings.max_residual), "patches": len(pairs)})
+                registrations.append(
+                    {
+                        **about,
+                        "target_path": other.path,
+                        **_describe(found, settings.max_residual),
+                        "patches": len(pairs),
+                    }
+                )
                 if pairs and not is_precut(a, patches):
                     if len(pictures["overlay"]) < OVERLAYS:
-                        pictures["overlay"].append(picture("overlay", fitted(overlay([a, b], found.affine)), title=slide.specimen))
+                        pictures["overlay"].append(
+                            picture("overlay", fitted(overlay([a, b], found.affine)), title=slide.specimen)
+                        )
                     if slide.split == "test" and len(pictures["map"]) < MAPS:
                         image = fitted(a.thumbnail(max(a.size) / 300)[0], 300)
                         pictures["map"].append(picture("map", image, title=slide.path, size=a.size))
                 if pairs and not pictures["matched"]:
-                    pictures["matched"].append(picture("matched", mosaic(list(zip(*pairs[:4], strict=True))), title=slide.specimen))
+                    pictures["matched"].append(
+                        picture("matched", mosaic(list(zip(*pairs[:4], strict=True))), title=slide.specimen)
+                    )
         # NumPy pads a header so that its first axis can be rewritten in place.
         stream.seek(0)
         header = {"descr": "|u1", "fortran_order": False, "shape": (2 * len(kept), patches.size, patches.size, 3)}
         np.lib.format.write_array_header_1_0(stream, header)
-    return index.iloc[kept], {"registration": registrations, "pictures": [p for group in pictures.values() for p in group]}
+    return index.iloc[kept], {
+        "registration": registrations,
+        "pictures": [p for group in pictures.values() for p in group],
+    }

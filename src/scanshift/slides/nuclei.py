@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from scanshift.errors import InputError
-from scanshift.slides.artefacts import read_mask
 from scanshift.slides.appearance import grey
+from scanshift.slides.artefacts import read_mask
 from scanshift.slides.pixels import turned
 from scanshift.slides.reader import SlideReader
 from scanshift.study.coco import load_json

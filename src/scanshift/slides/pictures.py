@@ -64,7 +64,9 @@ def heat_map(thumbnail: Image.Image, size: tuple[int, int], cells: pd.DataFrame,
     image = thumbnail.convert("L").convert("RGB")
     draw, factor = ImageDraw.Draw(image, "RGBA"), image.width / size[0]
     scores = 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
-    for (x, y, extent), code, score in zip(cells[["x", "y", "extent"]].to_numpy(), logits.argmax(axis=1), scores, strict=True):
+    for (x, y, extent), code, score in zip(
+        cells[["x", "y", "extent"]].to_numpy(), logits.argmax(axis=1), scores, strict=True
+    ):
         box = (factor * np.array([x, y, x + extent, y + extent])).tolist()
         draw.rectangle(box, fill=f"{class_colour(code)}{round(160 * score):02x}")
     return image

@@ -52,7 +52,10 @@ def from_polygons(fixed: Sequence[Shape], moving: Sequence[Shape]) -> np.ndarray
     if not fixed or [shape.names for shape in fixed] != [shape.names for shape in moving]:
         return None
     centroids = [np.array([shape.geometry.centroid.coords[0] for shape in side]) for side in (fixed, moving)]
-    outlines = [(shapely.get_coordinates(a.geometry), shapely.get_coordinates(b.geometry)) for a, b in zip(fixed, moving, strict=True)]
+    outlines = [
+        (shapely.get_coordinates(a.geometry), shapely.get_coordinates(b.geometry))
+        for a, b in zip(fixed, moving, strict=True)
+    ]
     candidates = [centroids]
     if alike := [(a, b) for a, b in outlines if a.shape == b.shape]:
         candidates.insert(0, [np.concatenate(side) for side in zip(*alike, strict=True)])
@@ -112,7 +115,9 @@ def cut(reader: SlideReader, affine: np.ndarray, cell: np.ndarray, size: int) ->
     square = reader.read_row([left], top, side * wide / size, wide)[0]
     to_square = np.column_stack([turn, (wide - 1) / 2 - turn @ np.full(2, (size - 1) / 2)])
     flags = (cv2.INTER_NEAREST if wide == size else cv2.INTER_LANCZOS4) | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(np.ascontiguousarray(square), to_square, (size, size), flags=flags, borderMode=cv2.BORDER_REFLECT)
+    return cv2.warpAffine(
+        np.ascontiguousarray(square), to_square, (size, size), flags=flags, borderMode=cv2.BORDER_REFLECT
+    )
 
 
 def offset(patch: np.ndarray, other: np.ndarray | None) -> np.ndarray:
@@ -125,7 +130,10 @@ def offset(patch: np.ndarray, other: np.ndarray | None) -> np.ndarray:
     y, x = np.unravel_index(scores.argmax(), scores.shape)
     if scores[y, x] < MIN_CORRELATION or not (0 < x < 2 * margin and 0 < y < 2 * margin):
         return np.full(2, np.nan)
-    peaks = [(low - high) / (2 * (low + high - 2 * top) - 1e-9) for low, top, high in (scores[y, x - 1 : x + 2], scores[y - 1 : y + 2, x])]
+    peaks = [
+        (low - high) / (2 * (low + high - 2 * top) - 1e-9)
+        for low, top, high in (scores[y, x - 1 : x + 2], scores[y - 1 : y + 2, x])
+    ]
     return np.array([x, y]) - margin + peaks
 
 

@@ -36,7 +36,9 @@ class TiffBackend:
         if not self._file.series:
             raise ValueError("it holds no image; the file may be truncated")
         main = max(self._file.series, key=lambda series: series.keyframe.imagewidth * series.keyframe.imagelength)
-        if len(main.pages) != 1 and (len(main.pages) != 3 or main.keyframe.samplesperpixel != 1 or "C" not in main.axes):
+        if len(main.pages) != 1 and (
+            len(main.pages) != 3 or main.keyframe.samplesperpixel != 1 or "C" not in main.axes
+        ):
             raise ValueError(f"it has the axes {main.axes} with sizes {main.shape}; export one RGB plane")
         levels = [list(level.pages) for level in main.levels]
         if len(levels) == 1:
@@ -61,7 +63,8 @@ class TiffBackend:
             for pixels in (image["Pixels"] for image in (images if isinstance(images, list) else [images])):
                 if pixels["SizeX"] == self.sizes[0][0] and "PhysicalSizeX" in pixels and "PhysicalSizeY" in pixels:
                     x, y = (
-                        float(pixels[f"PhysicalSize{axis}"]) * MICRONS_IN.get(pixels.get(f"PhysicalSize{axis}Unit", "µm"), 0)
+                        float(pixels[f"PhysicalSize{axis}"])
+                        * MICRONS_IN.get(pixels.get(f"PhysicalSize{axis}Unit", "µm"), 0)
                         for axis in "XY"
                     )
                     return x, y
@@ -132,7 +135,10 @@ class TiffBackend:
         self._range_checked = True
         if self._page.bitspersample == 16 and self._page.colormap is None:
             level = len(self.sizes) - 1
-            (full_width, full_height), (width, height) = self.sizes[level], self._segment_size(self._levels[level][0].keyframe)
+            (full_width, full_height), (width, height) = (
+                self.sizes[level],
+                self._segment_size(self._levels[level][0].keyframe),
+            )
             brightest = 0
             for index in range(-(-full_width // width) * -(-full_height // height)):
                 if (brightest := max(brightest, int(self._decode(level, index)[..., :3].max()))) >= 2**14:

@@ -164,7 +164,9 @@ class Study:
     def arms(self, target: str) -> list[str]:
         """The arms that can run for a target, `none` first."""
         assert self.config.calibration
-        has_ceiling = self.calibrates_a_model and any(s.split == "train" for s in self.labelled(self.calibration_slides("training", target)))
+        has_ceiling = self.calibrates_a_model and any(
+            s.split == "train" for s in self.labelled(self.calibration_slides("training", target))
+        )
         arms = dict.fromkeys(["none", *self.config.calibration.arms])
         return [arm for arm in arms if arm != "ceiling" or has_ceiling]
 

@@ -34,7 +34,7 @@ def stratified_splits(
     for units in members.values():
         dealt = dict.fromkeys(shares, 0)
         for seen, unit in enumerate(units, 1):
-            split = max(shares, key=lambda name: shares[name] * seen - dealt[name])  # noqa: B023
+            split = max(shares, key=lambda name: shares[name] * seen - dealt[name])
             dealt[split] += 1
             splits[unit] = split
     return splits
