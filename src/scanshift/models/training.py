@@ -1,5 +1,6 @@
 """The one training loop: for task models, heads, discriminators and the patient network."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,6 +62,9 @@ def fit(
         batches, losses = feeder.batches(list(steps)), []
         classifier.train()
         for step in progress(range(len(steps)), f"{what}, epoch {epoch}"):
+            if settings.schedule == "cosine":
+                done = (epoch - 1 + step / len(steps)) / settings.epochs
+                optimiser.param_groups[0]["lr"] = settings.learning_rate * (1 + math.cos(math.pi * done)) / 2
             batch = augment(next(batches)) if augment else next(batches)
             with device.autocast():
                 logits = classifier(batch)

@@ -45,6 +45,8 @@ def _panels(
     groups = list(frame.groupby(list(by), sort=False)) if by else [((), frame)]
     if frame.empty or not groups:
         return None
+    orders = [_names(frame[column]) for column in by]
+    groups.sort(key=lambda group: [order.index(name) for order, name in zip(orders, group[0], strict=True)])
     count, most = min(len(groups), MAX_PANELS), max(1, int(WIDTH / size[0]))
     inner = frame[by[-1]].nunique() if len(by) > 1 else count
     across = inner if count > most and 1 < inner <= most + 2 else -(-count // -(-count // most))
@@ -105,7 +107,7 @@ def heat_maps(
             axes.figure.colorbar(image, ax=axes)
             return
         for cell in cells.to_dict("records"):
-            dark = sum(palette((cell[value] - low) / (high - low))[:3]) < 1.4
+            dark = sum(palette((cell[value] - low) / (high - low))[:3]) < 1.55
             text = format(cell[value], digits) + "*" * bool(marked and cell[marked])
             place = own_across.index(cell[columns]), own_down.index(cell[rows])
             axes.text(*place, text, ha="center", va="center", size=7, color="white" if dark else "black")
@@ -121,14 +123,14 @@ def curves(
 ) -> Figure | None:
     """Lines, or with `style="."` points."""
     frame = frame.dropna(subset=[x, y, hue])
-    names = _names(frame[hue])
+    names = _in_order(frame, hue)
 
     def draw(axes: Axes, rows: pd.DataFrame) -> None:
         dense = style == "." and len(rows) > 100
         for name, own in rows.groupby(hue):
             colour = class_colour(names.index(name))
             axes.plot(
-                own[x], own[y], style, color=colour, lw=1.2, ms=3 if dense else 6, mew=0, alpha=0.6 if dense else 0.9
+                own[x], own[y], style, color=colour, lw=1.2, ms=4.5 if dense else 6, mew=0, alpha=0.6 if dense else 0.9
             )
         if diagonal:
             low = rows[[x, y]].min(axis=None)
@@ -144,7 +146,7 @@ def curves(
 def bars(frame: pd.DataFrame, x: str, y: str, hue: str, by: Sequence[str] = ()) -> Figure | None:
     """With whiskers where the table has limits for `y`."""
     frame = frame.dropna(subset=y)
-    places, names = _names(frame[x]), _names(frame[hue])
+    places, names = _in_order(frame, x), _in_order(frame, hue)
 
     def draw(axes: Axes, rows: pd.DataFrame) -> None:
         codes, width = np.array([names.index(name) for name in rows[hue]]), 0.8 / len(names)

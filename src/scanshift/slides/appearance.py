@@ -11,7 +11,9 @@ METRICS = (*COLOUR, "sharpness", "orientation")
 
 # Any fixed moments would do; these are typical of H&E, and keep the clipping small.
 REFERENCE_MEAN = np.array([0.78, 0.60, 0.72])
-REFERENCE_SD = np.array([0.08, 0.11, 0.08])
+GREEN_FIRST = [1, 0, 2]  # green varies most, and best shows structure
+REFERENCE_FACTOR = np.array([[0.11, 0, 0], [0.07, 0.025, 0], [0.075, 0, 0.006]])  # Cholesky's, in that order
+NOISE = 0.002  # variation below this is not stretched
 MOMENT_REDUCTION = 8  # moments come from reduced patches, so that blur does not pass for low contrast
 
 cv2.setNumThreads(1)
@@ -47,20 +49,23 @@ def measure_all(batches: Iterable[np.ndarray]) -> pd.DataFrame:
 
 
 def colour_moments(batches: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Each channel's mean and standard deviation, from 0 to 1."""
-    sums = np.zeros((2, 3))
-    count = 0
+    """The mean and covariance of R, G and B, from 0 to 1."""
+    total, products, count = np.zeros(3), np.zeros((3, 3)), 0
     for patch in (patch for batch in batches for patch in batch):
         side = max(2, len(patch) // MOMENT_REDUCTION)
-        small = cv2.resize(patch.astype(np.float32) / 255, (side, side), interpolation=cv2.INTER_AREA).astype(float)
-        sums += [small.mean(axis=(0, 1)), np.square(small).mean(axis=(0, 1))]
-        count += 1
-    mean, square = sums / count
-    return mean, np.sqrt(np.maximum(square - mean**2, 1e-6))
+        small = cv2.resize(patch.astype(np.float32) / 255, (side, side), interpolation=cv2.INTER_AREA)
+        colours = small.reshape(-1, 3).astype(float)
+        total, products, count = total + colours.sum(axis=0), products + colours.T @ colours, count + len(colours)
+    return total / count, products / count - np.outer(total, total) / count**2
 
 
-def match_moments(batch: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
-    """Give a scanner's patches the reference moments. Each scanner is matched alone, so none depends on another."""
-    levels = (np.arange(256)[:, None] / 255 - mean) / sd * REFERENCE_SD + REFERENCE_MEAN
-    table = np.rint(255 * levels.clip(0, 1)).astype(np.uint8)
-    return table[batch, np.arange(3)]
+def match_moments(batch: np.ndarray, mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Give a scanner's patches the reference moments. Each scanner is matched alone, so none depends on another.
+
+    Scanners mix channels, which means and sds alone would not undo.
+    """
+    order = np.ix_(GREEN_FIRST, GREEN_FIRST)
+    linear = np.zeros((3, 3))
+    linear[order] = REFERENCE_FACTOR @ np.linalg.inv(np.linalg.cholesky(covariance[order] + NOISE**2 * np.eye(3)))
+    affine = np.column_stack([linear, 255 * (REFERENCE_MEAN - linear @ mean)])
+    return np.stack([cv2.transform(patch, affine) for patch in batch])

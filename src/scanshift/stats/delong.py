@@ -35,8 +35,6 @@ def delong_test(positive: ArrayLike, scores_a: ArrayLike, scores_b: ArrayLike) -
         losses.append((ranks[~truth] - midranks(scores[~truth])) / m)
     auc_a, auc_b = (float(part.mean()) for part in wins)
     variance = np.var(wins[0] - wins[1], ddof=1) / m + np.var(losses[0] - losses[1], ddof=1) / n
-    if variance > 1e-20:
-        z = float((auc_a - auc_b) / np.sqrt(variance))
-    else:
-        z = 0.0 if np.isclose(auc_a, auc_b) else np.nan
+    degenerate = 0.0 if np.isclose(auc_a, auc_b) else np.nan
+    z = float((auc_a - auc_b) / np.sqrt(variance)) if variance > 1e-20 else degenerate
     return DeLongResult(auc_a, auc_b, z, float(2 * ndtr(-abs(z))))

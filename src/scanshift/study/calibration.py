@@ -57,6 +57,8 @@ class Gan(Settings):
 class Classifier(Trainable):
     network: Name = "resnet18.a1_in1k"
     """A timm name, Hugging Face id or folder to fine-tune, or `mlp`."""
+    schedule: Literal["constant", "cosine"] = "cosine"
+    """As for `models`. Arms are compared by small differences, which a constant rate's noise would hide."""
     stain_augmentation: Share = 0.05
     """Strength of the random change to haematoxylin and eosin in training. 0 or `false` switches it off."""
     flips: bool = True

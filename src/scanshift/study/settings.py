@@ -77,6 +77,8 @@ class Training(Settings):
     """Patches a step."""
     learning_rate: Positive = 1e-4
     """Adam's learning rate."""
+    schedule: Literal["constant", "cosine"] = "constant"
+    """`cosine` lowers the learning rate to 0 over training, which makes the last epoch's model steadier."""
 
 
 class Trainable(Loading, Training):
