@@ -1,1 +1,37 @@
-x
+# For --software-deployment-method conda. Jobs take scanshift itself from the checkout or the installed package.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - defusedxml==0.7.1
+      - filelock==4.7.0
+      - h5py==3.16.0
+      - huggingface-hub==2.8.0
+      - imagecodecs==2026.3.6
+      - jinja2==3.1.6
+      - mahotas==1.4.19
+      - matplotlib==3.11.2
+      - numpy==2.4.6
+      - opencv-python-headless==5.1.0.95
+      - openslide-bin==4.0.1.2
+      - openslide-python==1.4.7
+      - pandas==3.1.2
+      - pillow==13.0.0
+      - pyarrow==27.0.0
+      - pydantic==2.14.4
+      - pyyaml==6.0.5
+      - requests==2.34.2
+      - safetensors==0.8.0
+      - scikit-image==0.26.0
+      - scikit-learn==1.9.1
+      - scipy==1.17.1
+      - shapely==2.2.0
+      - tifffile==2026.3.3
+      - timm==1.0.32
+      - torch==2.14.1
+      - torchvision==0.29.1
+      - tqdm==4.70.2
+      - transformers==5.27.1

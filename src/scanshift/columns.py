@@ -17,8 +17,7 @@ _DROPS = ("accuracy_drop", "f1_drop", "auc_drop", "plain_accuracy_drop")
 _SHIFT = {
     "summary": f"{_CELL} verdict {_estimates('loss')} loss_kind harmed cause next_step",
     "performance": f"{_CELL} accuracy f1 auc {_limits('accuracy', 'f1', 'auc')} "
-    "{_estimates('plain_accuracy', *_DROPS)} "
-    "calibration_error invertible n_patches n_units",
+    f"{_estimates('plain_accuracy', *_DROPS)} calibration_error invertible n_patches n_units",
     "confusion": f"{_CELL} true predicted patches share",
     "predicted_shares": f"{_CELL} class share",
     "roc": f"{_CELL} class fpr tpr",
@@ -48,11 +47,10 @@ _SHIFT = {
     "disagreement": f"{_CELL} specimen path x y extent agrees score_change",
     "retrieval": f"{_PAIR} {_estimates('cosine', 'top1', 'top10')} candidates n_patches n_units",
     "estimates": f"{_CELL} method estimate estimated_drop truth error",
-    "shift_measures": "measure spearman cells",
+    "shift_measures": "measure spearman spearman_f1 cells",
     "ranking": f"encoder {_estimates('robustness_index', 'worst_f1', 'mmd', 'pad', 'top1')} worst_source worst_target",
     "slides": "scanner path specimen unit split width height mpp icc annotated skipped_shapes kept background "
-    "unlabelled "
-    "over_cap",
+    "unlabelled over_cap",
     "quality": "scanner path flag",
     "design": "scanner slides specimens units shared_units train val test mpp icc",
     "notes": "level text",
@@ -76,11 +74,8 @@ _CALIBRATION = {
 
 SHIFT_TABLES = {name: columns.split() for name, columns in _SHIFT.items()}
 CALIBRATION_TABLES = {name: columns.split() for name, columns in _CALIBRATION.items()}
-TABLES = (
-    SHIFT_TABLES
-    | CALIBRATION_TABLES
-    | {"spread": ["table", "network", "source", "target", "detail", "metric", "mean", "sd", "min", "max", "seeds"]}
-)
+_SPREAD = "table network source target detail metric mean sd min max seeds"
+TABLES = SHIFT_TABLES | CALIBRATION_TABLES | {"spread": _SPREAD.split()}
 
 # Read as text, so that an id such as 007 or NA survives.
 _TEXT = (

@@ -9,6 +9,7 @@ from scanshift.storage import Findings
 from scanshift.tables import ALL, Tables, as_table, both_ways, class_codes, matrix, off_diagonal, select
 
 CELL = ["model", "source", "target"]
+DROPS = {"plain_accuracy_drop": "spearman", "f1_drop": "spearman_f1"}
 MIN_CELLS = 4  # for a rank correlation
 
 
@@ -74,13 +75,13 @@ def _measures(tables: Tables) -> dict[str, pd.DataFrame]:
 
 
 def rank_measures(tables: Tables) -> pd.DataFrame:
-    """Spearman's correlation of each measure with the real drop in plain accuracy, over all models' cells."""
-    drops = off_diagonal(tables["performance"])[[*CELL, "plain_accuracy_drop"]].dropna()
+    """Spearman's correlation of each measure with the real drops in plain accuracy and F1, over all models' cells."""
+    drops = off_diagonal(tables["performance"])[[*CELL, *DROPS]].dropna()
     rows = []
     for name, values in _measures(tables).items():
         keys = [key for key in CELL if key in values]
         both = drops.merge(values[[*keys, "value"]].astype(dict.fromkeys(keys, object)), on=keys).dropna()
         if len(both) >= MIN_CELLS:
-            rho = both[["value", "plain_accuracy_drop"]].astype(float).corr("spearman").iloc[0, 1]
-            rows.append({"measure": name, "spearman": rho, "cells": len(both)})
+            rho = both[["value", *DROPS]].astype(float).corr("spearman")["value"]
+            rows.append({"measure": name, **{DROPS[drop]: rho[drop] for drop in DROPS}, "cells": len(both)})
     return as_table("shift_measures", rows).sort_values("spearman", ascending=False, kind="stable")

@@ -22,9 +22,8 @@ def _unequal_shares(slides: pd.DataFrame) -> Iterator[str]:
         if high > UNEQUAL_AREA * low:
             yield (
                 f"The {len(shared)} specimens that {a} and {b} share gave {shared[a].sum():.0f} and "
-                f"{shared[b].sum():.0f} "
-                "patches. Tissue detection, annotations or µm/px differ between them, which can look like "
-                "scanner shift."
+                f"{shared[b].sum():.0f} patches. Tissue detection, annotations or µm/px differ between them, "
+                "which can look like scanner shift."
             )
 
 

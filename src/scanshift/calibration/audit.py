@@ -13,7 +13,7 @@ from scanshift.logs import progress
 from scanshift.sampling import subset
 from scanshift.slides.appearance import COLOUR, measure_all
 from scanshift.slides.nuclei import FEATURES, given_nuclei, nuclear_features, segment
-from scanshift.slides.pictures import GALLERY, mosaic, picture
+from scanshift.slides.pictures import SHOWN, mosaic, picture
 from scanshift.slides.pixels import PixelStore
 from scanshift.storage import Findings, merge, note, tagged
 from scanshift.study.cohort import Cohort
@@ -66,7 +66,7 @@ def audit_arms(
 
     colours = {name: _colours(store, rows[name]) for name, store in stores.items()}
     own, other = (colour_distance(colours[name], colours[target]) for name in (source, template_name(target)))
-    shown = mosaic([template.pixels[subset(rows[template_name(target)], GALLERY)]])
+    shown = mosaic([template.pixels[subset(rows[template_name(target)], SHOWN)]])
     findings: Findings = {
         "calibration_colour": list(summarise(colours, COLOUR, "set")),
         "calibration_values": list(sample_values(colours, COLOUR, "set")),

@@ -16,14 +16,13 @@ from scanshift.models.classifier import Classifier
 from scanshift.models.device import Device
 from scanshift.models.inference import run, to_device
 from scanshift.sampling import cap_per_specimen, subset
-from scanshift.slides.pictures import mosaic, picture
+from scanshift.slides.pictures import SHOWN, mosaic, picture
 from scanshift.slides.pixels import PixelStore
 from scanshift.stats.mmd import principal_components
 from scanshift.storage import Findings, merge, tagged
 from scanshift.study.config import Mmd
 from scanshift.tables import matrix, with_matrix
 
-SHOWN = 8
 EMBEDDED = 250  # patches of a set
 MIN_CAM_SIDE = 3
 

@@ -41,9 +41,8 @@ def _patches(facts: Facts, slides: Sequence[Slide], patches: Patches, what: str)
     unknown = [slide for slide in readable if not facts[slide].mpp and not facts.is_precut(slide, patches)]
     if patches.mpp and unknown:
         yield (
-            f"{listing(slide.path for slide in unknown)} ({_rows(unknown)}): the file states no believable µm "
-            "per pixel. "
-            "Give it in the sheet's `mpp` column, or keep native pixels with `patches: {mpp: null}`."
+            f"{listing(slide.path for slide in unknown)} ({_rows(unknown)}): the file states no believable µm per "
+            "pixel. Give it in the sheet's `mpp` column, or keep native pixels with `patches: {mpp: null}`."
         )
     elif readable and not any(facts.most_patches(slide, patches) for slide in readable):
         width, height = facts[readable[0]].size
@@ -112,8 +111,8 @@ def _calibration(facts: Facts) -> Iterator[str]:
         if shared := [slide for slide in template if slide.unit in tested]:
             yield (
                 f"calibration: the template and the test set of '{target}' share "
-                f"{listing(sorted({s.unit for s in shared}))} "
-                f"({_rows(shared)}). A template must come from other patients, or the test would leak into training."
+                f"{listing(sorted({s.unit for s in shared}))} ({_rows(shared)}). A template must come from other "
+                "patients, or the test would leak into training."
             )
         yield from _patches(facts, template, patches, f"the template of '{target}'")
         yield from _patches(facts, test, patches, f"scanner '{target}'")

@@ -105,8 +105,7 @@ def init(folder: Path, out: Path, pattern: str | None = None) -> Iterator[str]:
     if len(scanners) < 2:
         raise InputError(
             f"Of {len(images)} images in {folder}, {len(rows)} could be given a scanner ({listing(scanners)}), "
-            "and two scanners "
-            "are needed. Keep each scanner's slides in a folder of its own, or give --pattern "
+            "and two scanners are needed. Keep each scanner's slides in a folder of its own, or give --pattern "
             "'{specimen}_{scanner}.tif'."
         )
     if unplaced := [path.relative_to(folder) for path in images if path not in rows]:

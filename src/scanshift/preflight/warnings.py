@@ -43,8 +43,8 @@ def _labels(facts: Facts) -> Iterator[str]:
     if annotated and plain:
         yield (
             f"{len(plain)} slides of {listing(sorted({slide.scanner for slide in plain}))} have no annotations "
-            "and give all "
-            "their tissue, while the others give annotated regions only. That difference can look like scanner shift."
+            "and give all their tissue, while the others give annotated regions only. That difference can look "
+            "like scanner shift."
         )
 
 
@@ -66,8 +66,7 @@ def _class_mix(facts: Facts) -> Iterator[str]:
         _, a, b, name = max(gaps)
         yield (
             f"Class mix is confounded with the scanner: '{name}' is {mixes[a][name]:.0%} of {a} and "
-            f"{mixes[b][name]:.0%} "
-            f"of {b}. Read the tests at equal class mix."
+            f"{mixes[b][name]:.0%} of {b}. Read the tests at equal class mix."
         )
 
 
@@ -82,8 +81,7 @@ def _optics(facts: Facts) -> Iterator[str]:
         if high > FIELD_OF_VIEW * low:
             yield (
                 f"Field of view is confounded with the scanner: patches have {low:.3g} µm/px on {fine} and "
-                f"{high:.3g} on "
-                f"{coarse}. Set `patches.mpp`; images of exactly the patch size are never resampled."
+                f"{high:.3g} on {coarse}. Set `patches.mpp`; images of exactly the patch size are never resampled."
             )
     if unknown := sorted({slide.scanner for slide in native if not facts[slide].mpp}):
         yield (
@@ -102,9 +100,8 @@ def _optics(facts: Facts) -> Iterator[str]:
     flat = {slide.scanner for slide, needed in reduced if not any(1 < d <= needed for d in facts[slide].downsamples)}
     if patches.pyramid and flat and flat != {slide.scanner for slide, _ in reduced}:
         yield (
-            f"Slides of {listing(sorted(flat))} are reduced from full resolution and others from a pyramid "
-            "level, which "
-            "differ slightly in sharpness. `patches: {pyramid: false}` treats all alike."
+            f"Slides of {listing(sorted(flat))} are reduced from full resolution and others from a pyramid level, "
+            "which differ slightly in sharpness. `patches: {pyramid: false}` treats all alike."
         )
 
 

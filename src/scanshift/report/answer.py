@@ -36,8 +36,8 @@ def _scanners(results: Results) -> Iterator[str]:
             units = thin["n_paired"] + thin[["n_source_only", "n_target_only"]].min(axis=1)
             parts.append(
                 f"{'There' if parts else 'there'} are too few specimens for a verdict on {which}: at most "
-                f"{units.max()} "
-                f"a side, where {pairs_needed(len(tests), results.config['alpha'])} scanned on both would do."
+                f"{units.max()} a side, where {pairs_needed(len(tests), results.config['alpha'])} scanned on both "
+                "would do."
             )
         causes = select(results["causes"], encoder=encoder)["cause"].value_counts()
         if len(causes):
@@ -83,14 +83,16 @@ def _calibration_lines(summary: pd.DataFrame) -> Iterator[Block]:
         source, target = (json.dumps(worst[side], ensure_ascii=False) for side in ("source", "target"))
         yield Code(
             f"To calibrate, add a few unlabelled slides of another organ from {worst['target']} to the sheet, "
-            "with their "
-            "`organ`, and this to the study:",
+            "with their `organ`, and this to the study:",
             f"calibration: {{source: {source}, target: {target}, template_organ: lung}}",
         )
 
 
 def answer(results: Results) -> Iterator[Block]:
-    summary = results["summary"]
+    summary = results["summary"].copy()
+    if sites := results.config.get("calibration"):
+        calibrated = (summary["source"] == sites["source"]) & summary["target"].isin(sites["target"])
+        summary.loc[calibrated & (summary["next_step"] == CALIBRATE), "next_step"] = "See the calibration below."
     yield from _scanners(results)
     yield from _models(summary)
     if results.config.get("calibration"):

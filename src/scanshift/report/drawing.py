@@ -26,13 +26,19 @@ STYLE = {
 }
 WIDTH = 12  # inches
 MAX_PANELS = 30
-MAX_LABELLED_CELLS = 12  # across
+MAX_LABELLED_CELLS = 14  # across
 
 Draw = Callable[[Axes, pd.DataFrame], None]
 
 
 def _names(values: pd.Series) -> list[str]:
     return list(values.dropna().unique())
+
+
+def _in_order(frame: pd.DataFrame, column: str) -> list[str]:
+    """A scanner has the same place and colour in every figure."""
+    names = _names(frame[column])
+    return sorted(names) if column in ("source", "target", "scanner", "label") else names
 
 
 def _label(column: str) -> str:
@@ -87,9 +93,7 @@ def heat_maps(
 ) -> Figure | None:
     """Without `limits`, each panel has its own scale from 0. Cells whose `marked` column is true get a star."""
     frame = frame.dropna(subset=value)
-    down, across = (
-        sorted(_names(frame[key])) if key in ("source", "target") else _names(frame[key]) for key in (rows, columns)
-    )
+    down, across = _in_order(frame, rows), _in_order(frame, columns)
 
     def draw(axes: Axes, cells: pd.DataFrame) -> None:
         own_down, own_across = (

@@ -40,8 +40,8 @@ def causes(results: Results) -> Iterator[Block]:
     means = means[means.groupby(["kind", "network"])["depth"].transform("max") > 1]
     caption = (
         "Representation shift from the first stage to the last: the Wasserstein distance between pooled "
-        "activations, in "
-        "units of their sd and averaged over sources. A falling line means that the network removes the difference."
+        "activations, in units of their sd and averaged over sources. A falling line means that the network "
+        "removes the difference."
     )
     yield Plot("layers", caption, curves(means, "depth", "shift", "target", ["kind", "network"], style=".-"))
 
@@ -92,9 +92,9 @@ def matched(results: Results) -> Iterator[Block]:
     )
     if len(agreement):
         yield (
-            "A prediction that does not change cannot change accuracy. On matched, held-out patches, the "
-            "upper limit of "
-            "disagreement therefore bounds the change in plain (not class-balanced) accuracy, with no labels at all."
+            "A prediction that does not change cannot change accuracy. On matched, held-out patches, the upper "
+            "limit of disagreement therefore bounds the change in plain (not class-balanced) accuracy, with no "
+            "labels at all."
         )
     caption = "The share of matched test patches on which a model's prediction stays the same."
     yield Plot("agreement", caption, heat_maps(agreement, "agreement", ["model"], limits=(0.3, 1), colours="Blues"))
@@ -117,9 +117,8 @@ def matched(results: Results) -> Iterator[Block]:
 
 def encoders(results: Results) -> Iterator[Block]:
     yield table(
-        "Best first. The robustness index is 1 if a patch's neighbours share its class and not its scanner, "
-        "and 0 for the "
-        "reverse. F1 (of a linear probe), MMD and retrieval are those of the worst pair of scanners. "
+        "Best first. The robustness index is 1 if a patch's neighbours share its class and not its scanner, and "
+        "0 for the reverse. F1 (of a linear probe), MMD and retrieval are those of the worst pair of scanners. "
         "Intervals are by specimen",
         results["ranking"],
         *("encoder", ("robustness index", interval("robustness_index")), ("worst F1", interval("worst_f1"))),

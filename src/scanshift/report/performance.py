@@ -53,10 +53,10 @@ def estimated(results: Results) -> Iterator[Block]:
     if estimates.empty:
         return
     yield (
-        "These estimates of plain (not class-balanced) accuracy use no label of the target. “Confidence” "
-        "counts patches "
-        "above a threshold set on the source's validation split, and is too high where a model is confidently wrong. "
-        "“Agreement” needs matched patches, and is too low where the target happens to suit the model better."
+        "These estimates of plain (not class-balanced) accuracy use no label of the target. “Confidence” counts "
+        "patches above a threshold set on the source's validation split, and is too high where a model is "
+        "confidently wrong. “Agreement” needs matched patches, and is too low where the target happens to suit "
+        "the model better."
     )
     yield Plot(
         "estimates",
@@ -67,8 +67,15 @@ def estimated(results: Results) -> Iterator[Block]:
     errors = errors.groupby(["model", "method"], as_index=False).agg(mean=("error", "mean"), worst=("error", "max"))
     yield table("Absolute error of the estimates, in points", errors, "model", "method", "mean", "worst")
     yield table("Estimates", estimates, *CELL, "method", "estimate", "estimated_drop", "truth", folded=errors.size > 0)
-    caption = "How well each measure tracked the real drop in accuracy (Spearman's correlation)"
-    yield table(caption, results["shift_measures"], "measure", "spearman", "cells")
+    caption = "How well each measure tracked the real drop (Spearman's correlation)"
+    yield table(
+        caption,
+        results["shift_measures"],
+        "measure",
+        ("in plain accuracy", "spearman"),
+        ("in F1", "spearman_f1"),
+        "cells",
+    )
 
 
 def summaries(results: Results) -> Iterator[Block]:

@@ -31,11 +31,11 @@ def _p_values(name: str, tests: pd.DataFrame, network: str) -> Plot:
     keys = [network, "source", "target"]
     long = tests[[*keys, "p_patch", "p_specimen"]].melt(keys, var_name="test", value_name="p")
     caption = (
-        "Raw p-values. Patches of one slide are not independent, so p_patch is far too small; it is here because it is "
+        "Raw p-values. Patches of one slide are not independent, so p_patch misleads; it is here because it is "
         "what is usually published. Verdicts rest on p_specimen, after Holm's adjustment."
     )
     return Plot(
-        name, caption, heat_maps(long, "p", ["test", network], limits=(0, 0.2), colours="Oranges_r", digits=".3f")
+        name, caption, heat_maps(long, "p", ["test", network], limits=(0, 0.2), colours="Oranges_r", digits=".2g")
     )
 
 
@@ -45,7 +45,7 @@ def looks(results: Results) -> Iterator[Block]:
         specimen = slides.groupby("specimen")["scanner"].nunique().idxmax()
         yield Plot("specimen", f"The specimen {specimen}.", pictures(select(slides, specimen=specimen), ["scanner"]))
     patches = results.pictured("patches").assign(title=lambda rows: rows["title"].replace("", "unlabelled"))
-    yield Plot("patches", "Random patches, by scanner and class.", pictures(patches, ["scanner", "title"], 4.5))
+    yield Plot("patches", "Random patches, by scanner and class.", pictures(patches, ["scanner", "title"], 5.8))
 
 
 def features(results: Results) -> Iterator[Block]:

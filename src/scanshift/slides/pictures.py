@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from scanshift.slides.tiling import Tiling
 
 SIDE = 400
-GALLERY = 5
+SHOWN = 8  # patches in a row
 MAX_DRAWN_CELLS = 120  # across; a finer grid would hide the slide
 
 
@@ -77,7 +77,7 @@ def gallery(index: pd.DataFrame, pixels: PixelStore) -> Findings:
     rows = index.groupby(index["label"].fillna("")).indices
     return {
         "pictures": [
-            picture("patches", mosaic([pixels[subset(own, GALLERY)]]), scanner=index["scanner"].iloc[0], title=label)
+            picture("patches", mosaic([pixels[subset(own, SHOWN)]]), scanner=index["scanner"].iloc[0], title=label)
             for label, own in rows.items()
         ]
     }

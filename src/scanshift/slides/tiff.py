@@ -112,7 +112,7 @@ class TiffBackend:
         pixels = planes[0] if len(planes) == 1 else np.concatenate(planes, axis=2)
         if self._page.photometric == PHOTOMETRIC.PALETTE:
             colours = self._page.colormap.T
-            return to_8_bit(colours, 16 if colours.max() > 255 else 8)[pixels[..., 0].astype(np.intp)]
+            return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)[pixels[..., 0].astype(np.intp)]
         if self._page.photometric == PHOTOMETRIC.MINISWHITE:
             pixels = (2**self._page.bitspersample - 1 - pixels).astype(pixels.dtype)
         if tifffile.EXTRASAMPLE.ASSOCALPHA in self._page.extrasamples:  # colours are premultiplied

@@ -106,17 +106,17 @@ def merge_layers(files: Sequence[str | Path], overrides: Mapping[str, Any] | Non
     return given
 
 
-def _model_in(annotation: Any) -> type[BaseModel] | None:
+def model_in(annotation: Any) -> type[BaseModel] | None:
     if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, BaseModel):
         return annotation
-    return next(filter(None, map(_model_in, get_args(annotation))), None)
+    return next(filter(None, map(model_in, get_args(annotation))), None)
 
 
 def _keys_at(location: Sequence[str | int]) -> list[str]:
     model: type[BaseModel] = Config
     steps = iter(location)
     for step in steps:
-        model = _model_in(model.model_fields[str(step)].annotation) or model
+        model = model_in(model.model_fields[str(step)].annotation) or model
         if step in COLLECTIONS:
             next(steps)  # the user's own name for the entry
     return list(model.model_fields)

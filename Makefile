@@ -1,0 +1,37 @@
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: demo test test-slurm lint format reference install
+
+demo: install
+	snakemake
+
+test: install
+	pytest -n 2 --dist loadfile
+
+# Needs root, and Debian's slurmctld, slurmd, slurm-client and munge.
+test-slurm: install
+	pytest -m slurm
+
+lint: install
+	ruff check .
+	ruff format --check .
+	mypy
+	snakefmt --check Snakefile workflow
+	snakemake --lint
+	snakemake --lint --configfile config/demo_calibration.yaml
+
+format: install
+	ruff check --fix-only .
+	ruff format .
+	snakefmt Snakefile workflow
+
+reference: install
+	python -m scanshift.study.reference
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml envs/constraints.txt
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install -c envs/constraints.txt -e '.[dev]'
+	touch $@

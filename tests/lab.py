@@ -1,0 +1,113 @@
+"""A small study in a folder, as a user would keep one."""
+
+import copy
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import warm
+import yaml
+
+from scanshift.cli import snakemake_arguments
+from scanshift.demo.cohort import generate
+from scanshift.study.sheet import read_sheet
+from scanshift.tables import read_tables
+
+ROOT = Path(__file__).parents[1]
+DATA = ROOT.parent / "shared" / "data"
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the real images are not beside the checkout")
+
+TINY = {"weights": "test_resnet", "random_weights": True}
+STUDY = {
+    "slides": "slides.csv",
+    "annotations": "shapes.json",
+    "classes": {"normal": ["Dermis", "Epidermis"], "tumor": ["SCC"]},
+    "patches": {"size": 32, "mpp": 4.0},
+    "encoders": {"tiny": TINY},
+    "models": {
+        "tuned": {"network": "test_resnet", "random_weights": True, "epochs": 1},
+        "head": {"network": "mlp", "encoder": "tiny", "epochs": 2, "hidden": 8},
+    },
+    "n_resamples": 499,
+    "bbsd": {"draws": 3},
+    "mmd": {"patch_resamples": 49},
+    "pad": {"epochs": 1, "hidden": 8},
+    "matching": {"max_per_specimen": 3},
+}
+SPLITS = ["train"] * 3 + ["val"] + ["test"] * 4
+
+
+def rows_of(scanners, splits=SPLITS):
+    return [
+        {"path": f"s{number}_{scanner}.tif", "scanner": scanner, "specimen": f"s{number}", "split": split}
+        for scanner in scanners
+        for number, split in enumerate(splits)
+    ]
+
+
+def tables_in(folder):
+    return {path.name: path.read_text() for path in sorted(Path(folder, "results/tables").glob("*.csv"))}
+
+
+class Lab:
+    def __init__(self, folder, address, rows=(), base=STUDY, **settings):
+        self.folder, self.address = Path(folder), address
+        self.rows, self.study, self.log = list(rows), copy.deepcopy(base | settings), ""
+        self.file, self.results = self.folder / "study.yaml", self.folder / "results"
+
+    def write(self):
+        pd.DataFrame(self.rows).to_csv(self.folder / "slides.csv", index=False)
+        self.file.write_text(yaml.safe_dump(self.study, sort_keys=False))
+        return self
+
+    def generate(self, side=128):
+        generate(read_sheet(self.write().folder / "slides.csv").slides, side, str(self.folder / "shapes.json"))
+        return self
+
+    def edit_coco(self, change):
+        path = self.folder / "shapes.json"
+        coco = json.loads(path.read_text())
+        change(coco)
+        path.write_text(json.dumps(coco))
+
+    def copy_scanner(self, scanner, name, prefix="copy"):
+        own = [row for row in self.rows if row["scanner"] == scanner]
+        for row in own:
+            shutil.copy(self.folder / row["path"], self.folder / f"{prefix}_{row['path']}")
+        self.rows += [row | {"scanner": name, "path": f"{prefix}_{row['path']}"} for row in own]
+
+        def change(coco):
+            ids = {i["id"]: f"{prefix}{i['id']}" for i in coco["images"] if i["file_name"] in [r["path"] for r in own]}
+            images = [i for i in coco["images"] if i["id"] in ids]
+            coco["images"] += [{"id": ids[i["id"]], "file_name": f"{prefix}_{i['file_name']}"} for i in images]
+            coco["annotations"] += [
+                a | {"image_id": ids[a["image_id"]]} for a in coco["annotations"] if a["image_id"] in ids
+            ]
+
+        self.edit_coco(change)
+
+    def run(self, *arguments, fails=False, where=None):
+        """The jobs that ran, each as its rule and wildcards."""
+        if self.rows:
+            self.write()
+        with tempfile.TemporaryDirectory() as scratch:
+            log, jobs = Path(scratch, "log"), Path(scratch, "jobs")
+            jobs.touch()
+            words = snakemake_arguments(self.file, [*map(str, arguments), "--cores", "2", "--scheduler", "greedy"])
+            message = {"cwd": str(where or self.folder), "log": str(log), "jobs": str(jobs)}
+            status = warm.request(self.address, arguments=words, **message)
+            self.log = log.read_text()
+            outline = [line[:200] for line in self.log.splitlines() if not line.startswith(("    ", "["))]
+            assert bool(status) == fails, "\n".join(outline[-50:])
+            return set(jobs.read_text().splitlines())
+
+    def table(self, name):
+        return read_tables([self.results / "tables" / f"{name}.csv"])[name]
+
+    def from_scratch(self):
+        with tempfile.TemporaryDirectory() as elsewhere:
+            self.run("tables", where=elsewhere)
+            return tables_in(elsewhere)
