@@ -75,7 +75,7 @@ def compare_models(
     parts = []
     for model, names in classes.items():
         unused = [f"logit_{k}" for k in range(len(names), max(map(len, classes.values())))]
-        own = [select(frame, model=model).drop(columns=unused) for frame in (home, away)]
-        findings = compare_outputs(*own, names, draws=draws, n_resamples=n_resamples, seed=derive_seed(seed, model))  # type: ignore[call-arg, misc]
+        x, y = (select(frame, model=model).drop(columns=unused) for frame in (home, away))
+        findings = compare_outputs(x, y, names, draws=draws, n_resamples=n_resamples, seed=derive_seed(seed, model))
         parts.append(tagged(findings, model=model))
     return merge(parts)

@@ -68,7 +68,8 @@ def fit_translator(
     to_device(networks, device)
     optimisers, feeders = networks.optimisers(), [Feeder(pixels, device) for pixels, _ in sites]
     before, template = (pixels[subset(rows, N_SAMPLES)] for pixels, rows in sites)
-    history = _resume(folder, fingerprint, [networks, *optimisers])
+    parts: list[Any] = [networks, *optimisers]
+    history = _resume(folder, fingerprint, parts)
 
     while (done := history[-1]["step"] if history else 0) < gan.max_steps:
         if history and history[-1]["converged"]:
@@ -92,7 +93,7 @@ def fit_translator(
         sample = mosaic([before, _translated(networks.averaged, before, device), template], side=128)
         sample.save(folder / SAMPLES / f"step_{steps.stop:06}.png")
         with whole(folder / CHECKPOINT) as scratch:
-            states = [part.state_dict() for part in (networks, *optimisers)]
+            states = [part.state_dict() for part in parts]
             torch.save({"fingerprint": fingerprint, "history": history, "states": states}, scratch)
 
     outcome = {key: history[-1][key] for key in ("converged", "reconstruction")} | {"steps": done}

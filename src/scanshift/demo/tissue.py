@@ -49,7 +49,7 @@ def _noise(rng: np.random.Generator, side: int, across: float, down: float | Non
 def _outline(rng: np.random.Generator, centre: np.ndarray, radius: float) -> np.ndarray:
     angles = np.linspace(0, 2 * np.pi, 48, endpoint=False)
     wobble = sum(rng.uniform(0, 0.14) / k * np.cos(k * angles + rng.uniform(0, 7)) for k in (2, 3, 4, 5))
-    return centre + (radius * (1 + wobble))[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+    return centre + np.reshape(radius * (1 + wobble), (-1, 1)) * np.column_stack([np.cos(angles), np.sin(angles)])
 
 
 def _stains(rng: np.random.Generator, texture: Texture, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

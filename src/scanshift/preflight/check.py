@@ -55,7 +55,7 @@ def disk_bytes(facts: Facts) -> float:
     matched = (
         sum(len(study.units(a) & study.units(b)) for a, b in study.matched_pairs) * config.matching.max_per_specimen
     )
-    total = 3 * size**2 * (patches + 2 * min(matched, patches * len(study.matched_pairs)))
+    total: float = 3 * size**2 * (patches + 2 * min(matched, patches * len(study.matched_pairs)))
     total += (patches * FEATURE_BYTES + 4 * NETWORK_BYTES) * len(config.encoders)
     for model in (model for source in study.sources for model in study.models_of(source).values()):
         own = 0 if model.encoder else 12 * size**2 * model.hidden if model.network == "mlp" else NETWORK_BYTES

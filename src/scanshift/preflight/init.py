@@ -114,7 +114,8 @@ def init(folder: Path, out: Path, pattern: str | None = None) -> Iterator[str]:
     others = set(files)
     beside = {path: _annotation_beside(path, others) for path in rows}
     coco = _shared_coco(sorted(path for path in others - set(beside.values()) if path.suffix == ".json"), list(rows))
-    names, strata, scales, sizes = Counter[str](), defaultdict(set), defaultdict(list), set()
+    strata: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    names, scales, sizes = Counter[str](), defaultdict(list), set()
     for path, row in rows.items():
         row["path"] = os.path.relpath(path, out)
         row["annotation"] = os.path.relpath(own, out) if (own := beside[path]) else ""

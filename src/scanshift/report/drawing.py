@@ -4,6 +4,7 @@ import base64
 import io
 import textwrap
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from PIL import Image
 from scanshift.palette import class_colour
 from scanshift.stats.distances import circular_mean, unwrap
 
-STYLE = {
+STYLE: Any = {
     "text.parse_math": False,  # a name such as $x$ stays text
     "font.size": 8,
     "axes.titlesize": 9,

@@ -35,7 +35,7 @@ def partners(fixed: Cohort, moving: Cohort) -> dict[str, Slide | None]:
     def name(slide: Slide) -> str:
         return Path(slide.file).stem.replace(slide.scanner, "")
 
-    own, others = defaultdict(list), defaultdict(list)
+    own, others = defaultdict[str, list[Slide]](list), defaultdict[str, list[Slide]](list)
     for slides, cohort in ((own, fixed), (others, moving)):
         for slide in cohort.slides:
             slides[slide.specimen].append(slide)

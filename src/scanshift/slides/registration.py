@@ -74,7 +74,7 @@ def normalised(image: np.ndarray) -> np.ndarray:
 
 
 def _keypoints(image: np.ndarray, scale: float, *, mirror: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    sift = cv2.SIFT_create(MAX_FEATURES, enable_precise_upscale=True)
+    sift = cv2.SIFT.create(MAX_FEATURES, enable_precise_upscale=True)
     found, descriptors = sift.detectAndCompute(np.ascontiguousarray(image[:, ::-1] if mirror else image), None)
     points = np.array([point.pt for point in found]).reshape(-1, 2) + 0.5
     if mirror:

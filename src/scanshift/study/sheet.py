@@ -155,14 +155,20 @@ def read_sheet(path: Path, *, folder: Path | None = None, split_seed: int = 0) -
 
     sheet.slides = [
         Slide(
-            *(row[key] for key in ("path", "file", "scanner", "specimen", "unit")),
+            path=row["path"],
+            file=row["file"],
+            scanner=row["scanner"],
+            specimen=row["specimen"],
+            unit=row["unit"],
             split=next(iter(splits[row["unit"]]), None) or hashed_split(row["unit"], split_seed),
             label=row["label"] or None,
             mpp=_mpp(row["mpp"]) if row["mpp"] else None,
             organ=row["organ"].casefold() or None,
             row=number,
-            **{key: absolute(row[key], base) if row[key] else None for key in FILE_COLUMNS},
-        )  # type: ignore[misc]
+            annotation=absolute(row["annotation"], base) if row["annotation"] else None,
+            mask=absolute(row["mask"], base) if row["mask"] else None,
+            nuclei=absolute(row["nuclei"], base) if row["nuclei"] else None,
+        )
         for number, row in rows.items()
     ]
     sheet.slides.sort(key=lambda slide: (slide.scanner, slide.specimen, slide.path))

@@ -1,0 +1,72 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+from lab import DATA, needs_data
+from test_annotations import qupath
+
+from scanshift.demo.cohort import write_pyramid
+from scanshift.demo.scanners import SCANNERS
+from scanshift.demo.tissue import section
+from scanshift.slides.matching import match
+from scanshift.slides.registration import apply
+from scanshift.slides.tiling import tile_cohort
+from scanshift.study.cohort import Cohort
+from scanshift.study.config import Matching
+from scanshift.study.settings import Patches
+from scanshift.study.sheet import Slide
+
+TISSUE = section("a", 512, ["Dermis", "SCC", "Epidermis"])
+
+
+def matched(tmp_path, files, size=64, annotations=(None, None)):
+    fixed, moving = (
+        Cohort(str(i), (Slide(file.name, str(file), str(i), "s", "s", "test", annotation=own),), None, "")
+        for i, (file, own) in enumerate(zip(files, annotations, strict=True))
+    )
+    patches = Patches(size=size, mpp=None)
+    index, findings = match(
+        tile_cohort(fixed, patches, {})[0], fixed, moving, patches, Matching(), tmp_path / "pairs.npy"
+    )
+    return index, np.load(tmp_path / "pairs.npy"), findings["registration"][0]
+
+
+@pytest.mark.parametrize("method", ["features", "polygons"])
+@pytest.mark.parametrize(
+    ("degrees", "scale", "mirror"), [(0, 1, 1), (90, 1.15, 1), (37, 0.9, 1), (183, 1, 1), (250, 1.1, -1)]
+)
+def test_known_transforms_are_recovered_within_two_pixels(tmp_path, method, degrees, scale, mirror):
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    linear = scale * np.array([[cos, -sin], [sin, cos]]) * [mirror, 1]
+    truth = np.column_stack([linear, np.array([360, 341]) - linear @ [256, 256]])
+    by_centres = truth + np.column_stack([np.zeros((2, 2)), linear.sum(axis=1) / 2 - 0.5])
+    moved = cv2.warpAffine(TISSUE.pixels, by_centres, (720, 700), flags=cv2.INTER_CUBIC, borderValue=(240, 238, 241))
+    files, shapes = [tmp_path / "a.tif", tmp_path / "b.tif"], [None, None]
+    for i, (pixels, affine) in enumerate([(TISSUE.pixels, np.eye(2, 3)), (SCANNERS["gt450"].recolour(moved), truth)]):
+        write_pyramid(files[i], pixels)
+        if method == "polygons":
+            shapes[i] = str(tmp_path / f"{i}.geojson")
+            (tmp_path / f"{i}.geojson").write_text(qupath([(n, apply(affine, p).tolist()) for n, p in TISSUE.regions]))
+
+    index, pairs, found = matched(tmp_path, files, annotations=shapes)
+    corners = np.array([[0, 0], [512, 0], [0, 512], [512, 512]])
+    affine = np.reshape([found[key] for key in "abcdef"], (2, 3))
+    assert np.linalg.norm(apply(affine, corners) - apply(truth, corners), axis=1).max() < 2
+    assert (found["method"], found["mirrored"], len(pairs)) == (method, mirror < 0, 2 * len(index))
+    assert np.abs(SCANNERS["gt450"].recolour(pairs[::2]).astype(int) - pairs[1::2]).mean() < 1.5
+
+
+def test_other_tissue_is_reported_and_left_out(tmp_path):
+    write_pyramid(tmp_path / "a.tif", TISSUE.pixels)
+    write_pyramid(tmp_path / "b.tif", section("b", 512, ["Dermis", "SCC"]).pixels)
+    index, pairs, found = matched(tmp_path, [tmp_path / "a.tif", tmp_path / "b.tif"])
+    assert (len(index), len(pairs), found["status"]) == (0, 0, "no common tissue found")
+    assert json.dumps(found, allow_nan=False)
+
+
+@needs_data
+def test_real_scans_register(tmp_path):
+    files = [DATA / "cytology/Aperio/A_BB_563479_1.svs", DATA / "cytology/NanoZoomerS210/N1_BB_563479_1.ndpi"]
+    found = matched(tmp_path, files, size=224)[2]
+    assert found["status"] == "registered" and found["residual"] < 2

@@ -1,0 +1,70 @@
+"""On a real one-node SLURM, whose GPUs are placeholders."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+
+import pytest
+from installing import install, small_lab
+from lab import ROOT, rows_of, tables_in
+
+pytestmark = pytest.mark.slurm
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """The environment in which its commands work."""
+    script = ROOT / "scripts/local-slurm.sh"
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        os.chmod(folder, 0o755)
+        subprocess.run([script, "start", folder], check=True, env=os.environ | {"CPUS": "3"})
+        yield os.environ | {"SLURM_CONF": f"{folder}/slurm.conf", "PATH": f"{folder}/bin:{os.environ['PATH']}"}
+        subprocess.run([script, "stop", folder], check=True)
+
+
+def jobs(cluster, states="all"):
+    command = ["squeue", "-h", "-t", states, "-o", "%i|%T|%P|%b|%m|%k"]
+    keys = "id", "state", "partition", "gres", "memory", "rule"
+    lines = subprocess.check_output(command, env=cluster, text=True).splitlines()
+    return sorted((dict(zip(keys, line.split("|"), strict=True)) for line in lines), key=lambda job: int(job["id"]))
+
+
+def test_an_installed_wheel_runs_a_study_offline_and_retries_a_cancelled_job(cluster, new_lab, tmp_path):
+    lab = small_lab(new_lab, cluster={"partition": "cpu", "gpu_partition": "gpu"})
+    lab.study["encoders"]["tiny"] = {"weights": "resnet18.a1_in1k"}
+    expected, scanshift = lab.from_scratch(), install(tmp_path, "wheel")
+    subprocess.run([scanshift, "run", lab.file, "results/weights/encoders/tiny"], cwd=tmp_path, check=True)
+
+    offline = cluster | {
+        "HF_HUB_OFFLINE": "1",
+        "HF_HOME": str(tmp_path / "empty"),
+        "HF_HUB_CACHE": str(tmp_path / "empty"),
+    }
+    command = [scanshift, "run", lab.file, "--profile", "slurm", "--seconds-between-status-checks", "1"]
+    command += ["--slurm-init-seconds-before-status-checks", "2"]
+    with (tmp_path / "log").open("w") as log, subprocess.Popen(command, cwd=tmp_path, env=offline, stderr=log) as run:
+        while not (running := [job for job in jobs(cluster, "running") if "features" in job["rule"]]):
+            assert run.poll() is None, (tmp_path / "log").read_text()[-3000:]
+            time.sleep(0.2)
+        subprocess.run(["scancel", running[0]["id"]], env=cluster, check=True)
+    assert run.returncode == 0, (tmp_path / "log").read_text()[-3000:]
+
+    assert tables_in(tmp_path) == expected
+    cancelled, retried = (job for job in jobs(cluster) if job["rule"] == running[0]["rule"])
+    assert (cancelled["state"], retried["state"]) == ("CANCELLED", "COMPLETED")
+    assert float(retried["memory"][:-1]) > 1.9 * float(cancelled["memory"][:-1])
+    for job in jobs(cluster):
+        on_gpu = bool(re.match("rule_(features|train|predict)_", job["rule"]))
+        assert ("gpu" in job["gres"], job["partition"]) == (on_gpu, "gpu" if on_gpu else "cpu"), job
+    assert "asked for a GPU and found none" in (tmp_path / "results/logs/train/head/cs2.log").read_text()
+    assert "asked for a GPU, found none" in (tmp_path / "results/report.html").read_text()
+
+
+def test_the_literal_command_submits_from_the_checkout(cluster, new_lab, tmp_path):
+    lab, before = new_lab(rows_of(["cs2", "gt450"])).generate(), len(jobs(cluster))
+    command = [sys.executable, "-m", "snakemake", "results/patches/cs2.parquet", "--profile", "slurm"]
+    subprocess.run([*command, "--directory", tmp_path, "--configfile", lab.file], cwd=ROOT, env=cluster, check=True)
+    assert (tmp_path / "results/patches/cs2.parquet").exists() and len(jobs(cluster)) == before + 1
