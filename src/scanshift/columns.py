@@ -63,7 +63,7 @@ _CALIBRATION = {
     "calibration_filter": "target path patches kept blurred pen masked",
     "calibration_training": "target arm step reconstruction cycle identity adversarial discriminator converged",
     "calibration_translators": "target arm steps converged reconstruction seam glass_darkening",
-    "calibration_shift": "target arm test network distance p_patch p_specimen verdict p_adjusted p_floor null_q95",
+    "calibration_shift": "target arm method network distance p_patch p_specimen verdict p_adjusted p_floor null_q95",
     "calibration_colour": "target set class metric mean sd",
     "calibration_values": "target set metric value",
     "calibration_distances": "target set_a set_b class metric wasserstein difference p_patch p_specimen",
@@ -81,6 +81,6 @@ TABLES = SHIFT_TABLES | CALIBRATION_TABLES | {"spread": _SPREAD.split()}
 _TEXT = (
     "model encoder extractor network source target scanner class true predicted label path specimen unit split verdict "
     "loss_kind cause next_step kind metric model_a model_b layer source_path target_path method status measure "
-    "worst_source worst_target flag level text arm tested_on reference test set set_a set_b segmentation table detail"
+    "worst_source worst_target flag level text arm tested_on reference set set_a set_b segmentation table detail"
 )
 TEXT_COLUMNS = frozenset(_TEXT.split())

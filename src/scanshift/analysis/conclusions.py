@@ -18,7 +18,7 @@ from scanshift.tables import Tables, as_table, as_tables, select
 FAMILIES = {
     **dict.fromkeys(("bbsd", "bbsd_hard", "bbsd_equal_mix"), ("model", "source")),
     **dict.fromkeys(("mmd", "mmd_equal_mix"), ("encoder",)),
-    "calibration_shift": ("target", "test", "network"),
+    "calibration_shift": ("target", "method", "network"),
 }
 
 

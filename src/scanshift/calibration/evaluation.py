@@ -90,7 +90,7 @@ def evaluate_arms(
         sides = [select(patches, arm=arm, tested_on=name) for name in (images_name(source, arm), target)]
         home, away = (side.iloc[cap_per_specimen(side, MAX_BBSD_PATCHES)] for side in sides)
         row = soft(home, away, classes, draws, n_resamples, np.random.default_rng(seed))[0]
-        shifts.append({"arm": arm, "test": "BBSD", "network": "classifier", **row})
+        shifts.append({"arm": arm, "method": "BBSD", "network": "classifier", **row})
     tested = select(patients, tested_on=target)
     parts = [
         tagged(auc_tables(patches, classes, target, seed), level="patch"),

@@ -94,7 +94,7 @@ def inspect_arms(
             features = run(encoder, pixels, device, rows, f"{network} on {name}")
             sets[name] = with_matrix(own.iloc[rows][["unit", "label"]], "feature", features)
         tests = [
-            {"arm": arm, "test": "MMD"}
+            {"arm": arm, "method": "MMD"}
             | mmd_row([sets[images_name(source, arm)], sets[target]], mmd, n_resamples, np.random.default_rng(seed))[0]
             for arm in images
         ]

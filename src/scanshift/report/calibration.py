@@ -39,7 +39,7 @@ def _by_auc(results: Results, target: str) -> Iterator[str]:
 
 def verdicts(results: Results) -> Iterator[str]:
     for target in results["template_check"]["target"]:
-        tests = select(results["calibration_shift"], target=target, test="MMD").drop_duplicates("arm")
+        tests = select(results["calibration_shift"], target=target, method="MMD").drop_duplicates("arm")
         mmd = ", ".join(f"{row.distance:z.3f} for {row.arm}" for row in tests.itertuples())
         if text := " ".join(_by_auc(results, target)) or (mmd and f"MMD to {target} is {mmd}."):
             yield text
@@ -123,7 +123,7 @@ def calibration(results: Results) -> Iterator[Block]:
         pictures(results.pictured("before_after").drop_duplicates("title"), ["title"], 5.8),
     )
     shift = results["calibration_shift"].assign(shift=lambda rows: rows["verdict"] == SHIFT)
-    figure = heat_maps(shift, "distance", ["test", "network"], rows="arm", digits="z.3f", marked="shift")
+    figure = heat_maps(shift, "distance", ["method", "network"], rows="arm", digits="z.3f", marked="shift")
     yield Plot(
         "calibration_shift", "Distance to the target before (none) and after. A star marks the verdict “shift”.", figure
     )
