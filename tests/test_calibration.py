@@ -72,7 +72,7 @@ def test_a_killed_fit_resumes_to_the_same_weights_unless_its_inputs_changed(site
         taken.clear()
         monkeypatch.setattr(CycleGan, "step", counted)
         generator, findings = translator.fit_translator(sites, gan, CPU, 0, tmp_path / folder, fingerprint)
-        return torch.nn.utils.parameters_to_vector(generator.parameters()).tolist(), findings
+        return [weights.tolist() for weights in generator.parameters()], findings
 
     with pytest.raises(KeyboardInterrupt):
         fit("killed", "a", dies_at=12)

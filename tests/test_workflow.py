@@ -108,7 +108,7 @@ def test_chromium_decodes_every_figure_and_nothing_overflows(full, tmp_path):
     command = ["chromium", *(f"--{flag}" for flag in flags.split()), "--disable-sync", "--window-size=1280,800"]
     command += ["--no-sandbox"] * (os.geteuid() == 0) + [f"--user-data-dir={tmp_path}/profile", "--dump-dom"]
     shown = subprocess.run([*command, (tmp_path / "page.html").as_uri()], capture_output=True, text=True, timeout=120)
-    assert f"<title>[{len(list((full.results / 'figures').iterdir()))},true]</title>" in shown.stdout
+    assert f"<title>[{len(list(full.results.glob('figures/*.png')))},true]</title>" in shown.stdout
 
 
 def test_snakemakes_own_report(full, tmp_path):

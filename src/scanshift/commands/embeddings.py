@@ -70,7 +70,8 @@ def _about(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
     splits = about["split"].str.lower().map(SPELLINGS | {"": ""})
     if len(odd := about["split"][splits.isna()]):
         raise InputError(f"{path}, row {odd.index[0]}: the split '{odd.iloc[0]}' is not train, val or test.")
-    units = about["specimen"].map(patients.map(patient_unit)).fillna(about["specimen"])
+    named = {specimen: patient_unit(patient) for specimen, patient in patients.items()}
+    units = [named.get(specimen, specimen) for specimen in about["specimen"]]
     return about.assign(unit=units, split=splits, label=about["label"].replace("", pd.NA))
 
 
