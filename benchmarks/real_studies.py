@@ -67,6 +67,9 @@ def colon(data: Path, out: Path) -> None:
         seed=[0, 1, 2],
     )
 
+    augmented = {"calibration": {"classifier": {"stain_augmentation": True}}}
+    (out / "colon" / "augmented.yaml").write_text(yaml.safe_dump(augmented))
+
     oral = pd.DataFrame({"path": sorted((data / "oral").glob("*.jpg")), "specimen": "oral", "organ": "template"})
     sheet = pd.concat([*pair, rendered(oral, "gt450", out / "images", seen_by="cs2")]).assign(label=None)
     write(out / "oral", sheet, **calibrated | {"classes": {}}, calibration=sites | {"arms": ["reinhard"]})
@@ -76,8 +79,9 @@ def colon(data: Path, out: Path) -> None:
         pd.concat(views.values()),
         **common,
         encoders={"dinov2": {"weights": "facebook/dinov2-small", "input_size": 70}},
-        models={"fragile": HEAD | {"hidden": 64, "input_size": 16}, "robust": HEAD | {"encoder": "dinov2"}},
+        models={"fragile": RESNET | {"epochs": 5, "schedule": "cosine"}, "robust": HEAD | {"encoder": "dinov2"}},
         matching={"max_per_specimen": 100},
+        pad={"extractors": ["dinov2"]},
         cause={"max_per_specimen": 2},
     )
 

@@ -10,7 +10,7 @@ from scanshift.analysis.comparison import equal_mix
 from scanshift.analysis.conclusions import with_verdicts
 from scanshift.analysis.estimates import thresholded_confidence
 from scanshift.analysis.layers import representation_shift
-from scanshift.analysis.matched import agreement, retrieval
+from scanshift.analysis.matched import agreement, drop_curve, retrieval
 from scanshift.analysis.pad import pad_scores, scanner_scores
 from scanshift.analysis.published import published_cells
 from scanshift.analysis.ranking import balanced_cells, robustness_index
@@ -90,6 +90,16 @@ def test_disagreement_bounds_the_change_in_accuracy(rng):
     (row,) = agreement(index, home, away, rng)["agreement"]
     worst_change = np.mean(away.argmax(axis=1) != home.argmax(axis=1))  # when every prediction at home is right
     assert 1 - row["agreement"] == pytest.approx(worst_change) and worst_change < row["accuracy_bound"] < 0.45
+
+
+def test_the_drop_from_agreement_is_right_for_an_overconfident_model(rng):
+    frame = outputs(rng, 1, 20000)
+    home = 7 * frame[["logit_0", "logit_1"]].to_numpy()
+    away = home + rng.normal([0, 5], 10, home.shape)
+    before, after = (np.mean(logits.argmax(axis=1) == (frame["label"] == "b")) for logits in (home, away))
+    curve = pd.DataFrame(drop_curve(home, away))
+    assert np.interp(before, curve["confidence"], curve["drop"]) == pytest.approx(before - after, abs=0.01)
+    assert before - after > 0.05
 
 
 def test_retrieval_counts_a_scanners_own_patches_as_rivals(rng):

@@ -100,9 +100,7 @@ def test_one_models_setting_changed(lab):
 
 def test_an_output_deleted(lab):
     (lab.results / "mmd/tiny/cs2/nz20.json").unlink()
-    (lab.results / "tables/mmd.csv").rename(lab.folder / "mmd.csv")
-    assert lab.run("tables") == {"mmd tiny cs2 nz20", "aggregate"}
-    assert (lab.results / "tables/mmd.csv").read_text() == (lab.folder / "mmd.csv").read_text()
+    assert_reruns(lab, {"mmd tiny cs2 nz20", "aggregate"}, changes=False)
 
 
 def test_a_change_is_seen_after_snakemakes_records_are_lost(lab):

@@ -120,12 +120,12 @@ def test_a_users_model_gives_its_own_logits_in_the_studys_class_order(full):
     assert not [job for job in full.jobs if job.startswith(("train own", "train exported"))]
     (folder,) = (full.results / "models/own").iterdir()
     index = pd.read_parquet(full.results / f"patches/{folder.name}.parquet")
-    pixels = np.load(full.results / f"patches/{folder.name}.npy")[index["split"] != "train"]
+    pixels = np.load(full.results / f"patches/{folder.name}.npy")[index["split"] == "test"]
     with torch.no_grad():
         expected = full.network((torch.tensor(pixels).permute(0, 3, 1, 2) / 255 - 0.5) / 0.2).numpy()[:, ::-1]
     logits = pd.read_parquet(full.results / f"predictions/{folder.name}/{folder.name}.parquet")
     for model in ("own", "exported"):
-        assert matrix(select(logits, model=model), "logit") == pytest.approx(expected, abs=1e-4)
+        assert matrix(select(logits, model=model, split="test"), "logit") == pytest.approx(expected, abs=1e-4)
 
 
 def test_seeds_share_patches_and_features_and_give_a_spread(full):

@@ -24,8 +24,10 @@ def snakemake_arguments(study: Path, given: Sequence[str]) -> list[str]:
         if (words[i - 1], word) == ("--profile", "slurm") and not Path("slurm/config.yaml").exists():
             words[i] = str(root / "profiles" / "slurm")
     own = {"--snakefile": root / "workflow" / "Snakefile", "--workflow-profile": root / "profiles" / "default"}
-    # The study comes last: `--configfile` would take a target after it for another file.
-    return [*(str(part) for pair in own.items() for part in pair), *words, "--configfile", str(study.absolute())]
+    # The study goes before the user's further files, or else last: `--configfile` would swallow a target.
+    at = next((i for i, word in enumerate(words) if word in ("--configfile", "--configfiles")), len(words))
+    words[at : at + 1] = ["--configfile", str(study.absolute())]
+    return [*(str(part) for pair in own.items() for part in pair), *words]
 
 
 def _run(args: argparse.Namespace) -> None:

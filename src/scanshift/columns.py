@@ -44,6 +44,7 @@ _SHIFT = {
     "registration": "source target specimen source_path target_path method status residual rotation scale mirrored "
     "patches a b c d e f",
     "agreement": f"{_CELL} {_estimates('agreement', 'score_change')} accuracy_bound n_patches n_units",
+    "agreement_curve": f"{_CELL} confidence drop",
     "disagreement": f"{_CELL} specimen path x y extent agrees score_change",
     "retrieval": f"{_PAIR} {_estimates('cosine', 'top1', 'top10')} candidates n_patches n_units",
     "estimates": f"{_CELL} method estimate estimated_drop truth error",

@@ -108,11 +108,14 @@ def arms_of(wildcards):
     return study.arms(scanners[wildcards.target])
 
 
-def arm_models(wildcards):
+def arm_folders(root, target):
     """Targets share the uncalibrated model."""
-    root = wildcards.get("root", "results")
-    owners = {arm: slug(calibration.source) if arm == "none" else wildcards.target for arm in arms_of(wildcards)}
-    return [f"{root}/calibration/models/{arm}/{owner}" for arm, owner in owners.items()]
+    owners = {arm: calibration.source if arm == "none" else target for arm in study.arms(target)}
+    return [f"{root}/calibration/models/{arm}/{slug(owner)}" for arm, owner in owners.items()]
+
+
+def arm_models(wildcards):
+    return arm_folders(wildcards.get("root", "results"), scanners[wildcards.target])
 
 
 def source_arms(wildcards):
@@ -141,8 +144,7 @@ def calibration_findings(root):
             yield from (f"results/calibration/{part}/{target}.json" for part in ("audit", "inspection"))
 
 
-def findings(wildcards):
-    root = wildcards.root
+def findings(root):
     paths = ["results/design.json", "results/appearance/comparison.json", "results/projections.json"]
     paths += each_scanner("results/patches/{scanner}.json") + each_scanner("results/appearance/scanners/{scanner}.json")
     for encoder in encoders:
@@ -181,3 +183,16 @@ def all_stores():
         roles = ["template", "test"] + ["training"] * ("ceiling" in study.arms(name))
         stores += [site_a("sha256"), *(f"results/calibration/patches/{role}/{slug(name)}.sha256" for role in roles)]
     return list(dict.fromkeys(stores))
+
+
+def kept_outputs():
+    """Snakemake would not make a deleted model or patch store again while the tables that came from it exist."""
+    paths = [*report_tables(), *all_weights()]
+    paths += [store.removesuffix("sha256") + suffix for store in all_stores() for suffix in ("parquet", "npy")]
+    paths += [features_of(encoder, scanner) for encoder in options.encoders for scanner in scanners]
+    for root in seeds:
+        paths += findings(root) + cells(f"{root}/predictions/{{source}}/{{target}}.parquet", every_cell())
+        paths += [folder for source in study.sources for folder in model_folders(root, source)]
+        for target in calibration.target if study.calibrates_a_model else []:
+            paths += arm_folders(root, target)
+    return paths

@@ -22,7 +22,7 @@ rule review_design:
 
 rule aggregate:
     input:
-        findings,
+        lambda wildcards: findings(wildcards.root),
     output:
         tables=[report(f"{{root}}/tables/{name}.csv", caption="../report/table.rst", category="Tables") for name in table_names()],
         pictures="{root}/pictures.json",

@@ -33,19 +33,19 @@ def thresholded_confidence(
     return {"estimates": [{"method": "confidence", "estimate": estimate, "estimated_drop": at_home - estimate}]}
 
 
-def from_agreement(accuracy: pd.Series, agreement: pd.Series, n_classes: pd.Series) -> pd.Series:
-    """If a changed prediction is as likely to have been right as any other, and moves to a class at random."""
-    return accuracy * agreement + (1 - accuracy) * (1 - agreement) / (n_classes - 1)
+def _from_agreement(tables: Tables) -> pd.DataFrame:
+    rows = []
+    for (model, source, target), curve in tables["agreement_curve"].groupby(CELL):
+        cell = {"model": model, "source": source, "target": target, "method": "agreement"}
+        for accuracy in select(tables["performance"], model=model, source=source, target=source)["plain_accuracy"]:
+            drop = np.interp(accuracy, curve["confidence"], curve["drop"])
+            rows.append(cell | {"estimate": accuracy - drop, "estimated_drop": drop})
+    return pd.DataFrame(rows)
 
 
 def all_estimates(tables: Tables) -> pd.DataFrame:
     performance = tables["performance"]
-    home = performance[performance["source"] == performance["target"]][["model", "source", "plain_accuracy"]]
-    matched = tables["agreement"].merge(home, on=["model", "source"])
-    n_classes = matched["model"].map(tables["predicted_shares"].groupby("model")["class"].nunique())
-    matched["estimate"] = from_agreement(matched["plain_accuracy"], matched["agreement"], n_classes)
-    matched = matched.assign(method="agreement", estimated_drop=matched["plain_accuracy"] - matched["estimate"])
-    parts = [off_diagonal(tables["estimates"]), matched]
+    parts = [off_diagonal(tables["estimates"]), _from_agreement(tables)]
     rows = as_table("estimates", [row for part in parts for row in part.to_dict("records")]).drop(columns="truth")
     rows = rows.merge(performance[[*CELL, "plain_accuracy"]].rename(columns={"plain_accuracy": "truth"}), "left", CELL)
     return rows.assign(error=rows["estimate"] - rows["truth"])

@@ -8,6 +8,22 @@ from scanshift.stats.intervals import columns, mean_estimate, share_estimate
 from scanshift.storage import Findings
 
 TOP = (1, 10)
+SHARPENINGS = np.geomspace(0.01, 1000, 36)
+
+
+def drop_curve(home: np.ndarray, away: np.ndarray) -> list[dict[str, float]]:
+    """The accuracy lost if the probabilities at home were the truth, and their mean confidence, at each temperature.
+
+    A change of mind on a doubtful patch costs less than one on a clear patch. The temperature at which confidence
+    equals the accuracy at home is chosen later, where that accuracy is known.
+    """
+    gaps = home.astype(np.float64) - home.max(axis=1, keepdims=True)
+    rows = []
+    for sharpening in SHARPENINGS:
+        truth = softmax(gaps * sharpening / max(-gaps.mean(), 1e-12), axis=1)
+        confidence, kept = truth.max(axis=1).mean(), truth[np.arange(len(away)), away.argmax(axis=1)].mean()
+        rows.append({"confidence": confidence, "drop": confidence - kept})
+    return rows
 
 
 def agreement(index: pd.DataFrame, home: np.ndarray, away: np.ndarray, rng: np.random.Generator) -> Findings:
@@ -29,7 +45,7 @@ def agreement(index: pd.DataFrame, home: np.ndarray, away: np.ndarray, rng: np.r
         "n_units": len(set(units)),
     }
     places = index[["specimen", "path", "x", "y", "extent"]].assign(agrees=agrees, score_change=change)
-    return {"agreement": [row], "disagreement": places.to_dict("records")}
+    return {"agreement": [row], "disagreement": places.to_dict("records"), "agreement_curve": drop_curve(home, away)}
 
 
 def normalise(features: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from scanshift.errors import listing
 from scanshift.tables import Tables, select
 
 UNEQUAL_AREA = 1.25
+FAR_TEMPLATE = 0.75
 MAX_SEAM, MAX_GLASS_DARKENING = 3, 25  # grey levels
 
 
@@ -34,6 +35,12 @@ def _calibration(tables: Tables) -> Iterator[str]:
             f"({row.source_distance:.3f}). Calibration may not help: use slides stained and scanned as the "
             "test slides are."
         )
+    for row in select(tables["template_check"], nearer=True).itertuples():
+        if row.template_distance > FAR_TEMPLATE * row.source_distance:
+            yield (
+                f"The template is only a little nearer to {row.target} in colour ({row.template_distance:.3f}) "
+                f"than the source is ({row.source_distance:.3f}), so most of the difference may remain."
+            )
     for row in tables["calibration_translators"].itertuples():
         name = f"The CycleGAN of {row.arm} for {row.target}"
         if not row.converged:

@@ -21,13 +21,17 @@ def predict(
 
     Also returns each model's pooled activations on a sample of the test patches.
     """
-    rows = np.flatnonzero(index["split"].isin(["val", "test"] if at_home else ["test"]))
-    tested = np.flatnonzero(index["split"].to_numpy()[rows] == "test")
+    scanner = index["scanner"][0]
+    tested, validated = (np.flatnonzero(index["split"] == split) for split in ("test", "val"))
     if not len(tested):
-        raise InputError(f"The test slides of scanner '{index['scanner'][0]}' gave no patch. Move others to `test`.")
+        raise InputError(f"The test slides of scanner '{scanner}' gave no patch. Move others to `test`.")
     frames, layers = [], {}
     for name, (classifier, inputs) in models.items():
-        with recording(classifier, subset(tested, MAX_ACTIVATIONS)) as layers[name]:
-            logits = run(classifier, inputs, device, rows, f"{name} on {index['scanner'][0]}")
-        frames.append(with_matrix(index.iloc[rows].drop(columns="turn").assign(model=name), "logit", logits))
+        with recording(classifier, subset(np.arange(len(tested)), MAX_ACTIVATIONS)) as layers[name]:
+            scored = [(tested, run(classifier, inputs, device, tested, f"{name} on {scanner}"))]
+        # Apart, because rounding follows a batch's size, and identical scans must give identical logits.
+        if at_home and len(validated):
+            scored.append((validated, run(classifier, inputs, device, validated)))
+        for rows, logits in scored:
+            frames.append(with_matrix(index.iloc[rows].drop(columns="turn").assign(model=name), "logit", logits))
     return pd.concat(frames), layers

@@ -61,7 +61,8 @@ def _panels(
     figure = Figure((across * size[0] + 0.8, down * size[1]), layout="constrained")
     for number, (key, rows) in enumerate(groups[:count], 1):
         axes = figure.add_subplot(down, across, number)
-        axes.set_title(textwrap.fill(", ".join(map(str, key)), int(12 * size[0])))
+        title, room = ", ".join(map(str, key)), int(12 * size[0])
+        axes.set_title(textwrap.fill(title if len(title) <= 2 * room else f"…{title[8 - 2 * room :]}", room))
         draw(axes, rows)
     if count < len(groups):
         figure.suptitle(f"The first {count} of {len(groups)} panels. The tables hold all.")
@@ -194,9 +195,10 @@ def pictures(frame: pd.DataFrame, by: Sequence[str], width: float = 2.2) -> Figu
     def draw(axes: Axes, rows: pd.DataFrame) -> None:
         axes.imshow(rows["image"].iloc[0])
         axes.set_axis_off()
+        axes.set_anchor("N")
 
     height = width * min(1.5, max((image.height / image.width for image in frame["image"]), default=1))
-    figure = _panels(frame, by, draw, (width, height + 0.4))
+    figure = _panels(frame, by, draw, (width, height + 0.55))
     if figure:
         figure.set_gid("photograph")
     return figure
