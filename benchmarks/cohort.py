@@ -13,7 +13,7 @@ from scanshift.demo.cohort import generate
 from scanshift.study.sheet import read_sheet
 
 CONFIG = Path(__file__).parents[1] / "config"
-SIDE = 5500
+SIDE = 5240
 VIT_B = {"weights": "vit_base_patch16_224.dino", "random_weights": True}
 
 if __name__ == "__main__":

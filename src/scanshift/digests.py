@@ -1,6 +1,7 @@
 """Seeds, file names and fingerprints that follow from names and contents, never from a position in a list."""
 
 import hashlib
+import os
 import re
 from pathlib import Path
 
@@ -30,6 +31,5 @@ def sha256(path: str | Path) -> str:
 
 def stamp(path: str | Path) -> list[tuple[int, int]]:
     """Size and mtime of a file, or of a folder's files. Unlike "newer than", it sees an older replacement."""
-    path = Path(path)
-    files = sorted(path.iterdir()) if path.is_dir() else [path]
-    return [(status.st_size, status.st_mtime_ns) for status in (f.stat() for f in files if f.is_file())]
+    files = sorted(Path(path).iterdir()) if os.path.isdir(path) else [path]
+    return [(status.st_size, status.st_mtime_ns) for status in map(os.stat, filter(os.path.isfile, files))]

@@ -21,6 +21,13 @@ from scanshift.study.config import POOLED
 from scanshift.study.plan import load_study
 from scanshift.versions import STAGES
 
+# Snakemake keeps the params of finished jobs in .snakemake, and without them trusts every output.
+# This file is lost with them, and is then newer than all outputs.
+EPOCH = CACHE / "epoch"
+if not EPOCH.exists():
+    CACHE.mkdir(parents=True, exist_ok=True)
+    EPOCH.touch()
+
 
 def checked_study():
     # There is no `configfile:`, since Snakemake would merge the demo's models into a user's study.
@@ -48,13 +55,6 @@ models = {slug(name): name for name in options.models}
 seeds = {"results": options.seed[0]} | {f"results/seeds/{seed}": seed for seed in options.seed[1:]}
 
 ENV = str(CHECKOUT / "envs" / "scanshift.yaml")
-
-# Snakemake keeps the params of finished jobs in .snakemake, and without them trusts every output.
-# This file is lost with them, and is then newer than all outputs.
-EPOCH = CACHE / "epoch"
-if not EPOCH.exists():
-    CACHE.mkdir(parents=True, exist_ok=True)
-    EPOCH.touch()
 
 
 def start_run():

@@ -27,9 +27,15 @@ def to_device(network: nn.Module, device: Device) -> nn.Module:
 def outputs(network: Callable[[torch.Tensor], torch.Tensor], feeder: Feeder, rows: np.ndarray, what: str) -> np.ndarray:
     """Outputs in fp32, joined along their second-to-last axis. They stay on the device until the end."""
     count, batches = feeder.in_order(rows)
+    joined, done = torch.empty(0), 0
     with feeder.device.autocast():
-        parts = [network(next(batches)).float() for _ in progress(range(count), what)]
-    result = torch.cat(parts, dim=-2).cpu().numpy()
+        for _ in progress(range(count), what):
+            part = network(next(batches))
+            if not done:  # one block: small results kept between large activations would fragment the heap
+                joined = part.new_empty(*part.shape[:-2], len(rows), part.shape[-1], dtype=torch.float32)
+            joined.narrow(-2, done, part.shape[-2]).copy_(part)
+            done += part.shape[-2]
+    result = joined.cpu().numpy()
     if not np.isfinite(result).all():
         raise InputError(f"{what}: the network gave NaN. Lower its `learning_rate`, or set `compute.precision: fp32`.")
     return result
@@ -54,13 +60,15 @@ def recording(network: nn.Module, wanted: np.ndarray) -> Iterator[dict[str, np.n
     elif isinstance(network, Classifier) and len(network.head):
         stages = {"hidden": (network.head[1], lambda output: output[0].float())}
     seen: dict[str, int] = defaultdict(int)
-    parts: dict[str, list[torch.Tensor]] = defaultdict(list)
+    kept: dict[str, torch.Tensor] = {}
 
     def hook(name: str) -> Callable[..., None]:
         def record(_module: nn.Module, _inputs: Any, output: Any) -> None:
             pooled = stages[name][1](output)
-            here = wanted[(wanted >= seen[name]) & (wanted < seen[name] + len(pooled))] - seen[name]
-            parts[name] += [pooled[i].clone() for i in here.tolist()]
+            if name not in kept:
+                kept[name] = pooled.new_empty(len(wanted), pooled.shape[1])
+            for i in np.flatnonzero((wanted >= seen[name]) & (wanted < seen[name] + len(pooled))).tolist():
+                kept[name][i] = pooled[int(wanted[i]) - seen[name]]
             seen[name] += len(pooled)
 
         return record
@@ -72,4 +80,4 @@ def recording(network: nn.Module, wanted: np.ndarray) -> Iterator[dict[str, np.n
     finally:
         for handle in handles:
             handle.remove()
-    layers.update({name: torch.stack(rows).cpu().numpy() for name, rows in parts.items()})
+    layers.update({name: rows.cpu().numpy() for name, rows in kept.items()})

@@ -1,7 +1,7 @@
 """The slides that one job may see."""
 
+import os
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from scanshift.digests import stamp
 from scanshift.study.settings import Classes
@@ -17,15 +17,11 @@ class Cohort:
     coco: str | None = field(repr=False)
     digest: str
 
-    @property
-    def files(self) -> list[str]:
-        return [slide.file for slide in self.slides]
-
 
 def slide_stamps(slide: Slide) -> list[object]:
     """Stamps of a row's files. An MRXS keeps its pixels in a folder, and a DICOM slide in sibling files."""
-    file = Path(slide.file)
-    companions = {".mrxs": file.with_suffix(""), ".dcm": file.parent}.get(file.suffix.lower())
+    stem, suffix = os.path.splitext(file := slide.file)
+    companions = {".mrxs": stem, ".dcm": os.path.dirname(file)}.get(suffix.lower())
     named = [getattr(slide, column) for column in FILE_COLUMNS]
     return [stamp(path) for path in (file, companions, *named) if path]
 
