@@ -1,6 +1,5 @@
-"""Cross-organ calibration. Templates, training and test slides have a patch store each, so that what a model
-has seen can be read from the DAG.
-"""
+# Cross-organ calibration. Templates, training and test slides have a patch store each, so that what a model
+# has seen can be read from the DAG.
 
 
 use rule tile as tile_calibration with:
@@ -47,9 +46,9 @@ rule fit_translator:
         ENV
     threads: THREADS
     resources:
+        **ON_GPU,
         mem_mb=growing(8000, per_gb=100, most=32000),
         runtime=translator_minutes,
-        **ON_GPU,
     params:
         version=network_version("translator"),
         settings=translator_settings,
@@ -75,9 +74,9 @@ rule translate:
         ENV
     threads: THREADS
     resources:
+        **ON_GPU,
         mem_mb=growing(8000, per_gb=100, most=32000),
         runtime=growing(20, per_gb=2),
-        **ON_GPU,
     params:
         version=network_version("translator"),
         request=request,
@@ -99,9 +98,9 @@ rule normalise:
     conda:
         ENV
     resources:
+        **ON_CPU,
         mem_mb=growing(4000),
         runtime=growing(20, per_gb=2),
-        **ON_CPU,
     params:
         version=STAGES["translator"],
     script:
@@ -121,9 +120,9 @@ rule train_arm:
         ENV
     threads: THREADS
     resources:
+        **ON_GPU,
         mem_mb=growing(8000, per_gb=100, most=32000),
         runtime=growing(30, per_gb=10),
-        **ON_GPU,
     params:
         version=network_version("classifier"),
         settings=arm_settings,
@@ -150,9 +149,9 @@ rule score_arms:
         ENV
     threads: THREADS
     resources:
+        **ON_GPU,
         mem_mb=growing(8000, per_gb=100, most=32000),
         runtime=growing_with_slides(60, per_gb=5),
-        **ON_GPU,
     params:
         version=network_version("evaluation"),
         settings=score_arms_settings,
@@ -174,9 +173,9 @@ rule evaluate_arms:
     conda:
         ENV
     resources:
+        **ON_CPU,
         mem_mb=growing(2000, per_gb=20000),
         runtime=growing(30, per_gb=500),
-        **ON_CPU,
     params:
         version=STAGES["evaluation"],
         settings=evaluate_settings,
@@ -201,9 +200,9 @@ rule inspect_arms:
         ENV
     threads: THREADS
     resources:
+        **ON_GPU,
         mem_mb=growing(8000, per_gb=100, most=32000),
         runtime=growing(30),
-        **ON_GPU,
     params:
         version=network_version("evaluation"),
         settings=inspect_settings,
@@ -230,9 +229,9 @@ rule audit_arms:
     conda:
         ENV
     resources:
+        **ON_CPU,
         mem_mb=growing(6000),
         runtime=growing(120),
-        **ON_CPU,
     params:
         version=STAGES["evaluation"],
         settings=lambda wildcards: dict(comparison_settings(wildcards), cap=calibration.max_compared),

@@ -1,4 +1,4 @@
-"""Why do the scanners differ, what happens to the same tissue, and which encoder suffers least?"""
+# Why do the scanners differ, what happens to the same tissue, and which encoder suffers least?
 
 
 rule measure_appearance:
@@ -13,9 +13,9 @@ rule measure_appearance:
     conda:
         ENV
     resources:
+        **ON_CPU,
         mem_mb=growing(2000),
         runtime=growing(15, per_gb=1),
-        **ON_CPU,
     params:
         version=STAGES["appearance"],
     script:
@@ -32,9 +32,9 @@ rule compare_appearance:
     conda:
         ENV
     resources:
+        **ON_CPU,
         mem_mb=growing(2000, per_gb=20000),
         runtime=growing(20, per_gb=2000),
-        **ON_CPU,
     params:
         version=STAGES["appearance"],
         settings=dict(n_resamples=options.n_resamples, seed=options.seed[0]),
@@ -57,9 +57,9 @@ rule match:
     conda:
         ENV
     resources:
+        **ON_CPU,
         mem_mb=growing(4000),
         runtime=growing_with_slides(30, per_gb=0.5),
-        **ON_CPU,
     params:
         version=STAGES["matching"],
         settings=match_settings,
@@ -81,9 +81,9 @@ rule score_matched:
         ENV
     threads: THREADS
     resources:
+        **ON_GPU,
         mem_mb=growing(8000, per_gb=100, most=32000),
         runtime=growing(20, per_gb=3),
-        **ON_GPU,
     params:
         version=network_version("matching"),
         settings=score_matched_settings,
@@ -102,9 +102,9 @@ rule rank_encoder:
     conda:
         ENV
     resources:
+        **ON_CPU,
         mem_mb=growing(2000, per_gb=5000),
         runtime=growing(20, per_gb=30),
-        **ON_CPU,
     params:
         version=STAGES["ranking"],
         settings=dict(classes=list(study.classes), settings=options.ranking, seed=options.seed[0]),
@@ -124,9 +124,9 @@ rule project:
     conda:
         ENV
     resources:
+        **ON_CPU,
         mem_mb=growing(2000, per_gb=3000),
         runtime=growing(20, per_gb=5),
-        **ON_CPU,
     params:
         version=STAGES["ranking"],
         names=dict(encoders=list(options.encoders), sources=study.sources, scanners=study.scanners),

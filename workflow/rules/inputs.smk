@@ -1,4 +1,4 @@
-"""The input files of jobs whose inputs depend on the study."""
+# The input files of jobs whose inputs depend on the study.
 
 
 def as_inputs(paths):
@@ -81,7 +81,9 @@ def every_cell():
 
 def site_b(wildcards):
     """The only way by which a test slide reaches training: the same-organ arm, as in the paper."""
-    return f"results/calibration/patches/{'test' if wildcards.arm == 'same_organ' else 'template'}/{wildcards.target}.npy"
+    return (
+        f"results/calibration/patches/{'test' if wildcards.arm == 'same_organ' else 'template'}/{wildcards.target}.npy"
+    )
 
 
 def site_a(suffix):
@@ -137,7 +139,9 @@ def frozen_networks():
 def calibration_findings(root):
     for name in calibration.target if calibration else []:
         target = slug(name)
-        yield from (f"{root}/calibration/translators/{arm}/{target}.json" for arm in study.arms(name) if arm in GAN_ARMS)
+        yield from (
+            f"{root}/calibration/translators/{arm}/{target}.json" for arm in study.arms(name) if arm in GAN_ARMS
+        )
         if study.calibrates_a_model:
             yield from (f"{root}/calibration/{part}/{target}.json" for part in ("scores", "evaluation"))
         if root == "results":
@@ -168,12 +172,21 @@ def report_tables():
 
 
 def all_weights():
-    tuned = [name for source in study.sources for name, model in study.models_of(source).items() if model.backbone and not model.checkpoint]
-    folders = encoder_weights(options.encoders) + [f"results/weights/models/{slug(name)}" for name in dict.fromkeys(tuned)]
+    tuned = [
+        name
+        for source in study.sources
+        for name, model in study.models_of(source).items()
+        if model.backbone and not model.checkpoint
+    ]
+    folders = encoder_weights(options.encoders) + [
+        f"results/weights/models/{slug(name)}" for name in dict.fromkeys(tuned)
+    ]
     if study.calibrates_a_model and calibration.classifier.backbone:
         folders.append("results/weights/calibration/classifier")
     return folders + [
-        f"results/models/{slug(name)}/{slug(model.source)}" for name, model in options.models.items() if model.checkpoint
+        f"results/models/{slug(name)}/{slug(model.source)}"
+        for name, model in options.models.items()
+        if model.checkpoint
     ]
 
 

@@ -1,4 +1,4 @@
-"""Frozen encoders, task models, and their predictions."""
+# Frozen encoders, task models, and their predictions.
 
 
 rule features:
@@ -21,9 +21,9 @@ rule features:
         ENV
     threads: THREADS
     resources:
+        **ON_GPU,
         mem_mb=growing(8000, per_gb=100, most=32000),
         runtime=growing(20, per_gb=3),
-        **ON_GPU,
     params:
         version=network_version("features"),
         settings=dict(scaling=options.pixel_scaling, max_recoloured=options.cause.max_per_specimen),
@@ -47,9 +47,9 @@ rule train:
         ENV
     threads: THREADS
     resources:
+        **ON_GPU,
         mem_mb=growing(8000, per_gb=100, most=32000),
         runtime=growing(30, per_gb=10),
-        **ON_GPU,
     params:
         version=network_version("train"),
         settings=model_settings,
@@ -73,9 +73,9 @@ rule train_pooled:
         ENV
     threads: THREADS
     resources:
+        **ON_GPU,
         mem_mb=growing(8000, per_gb=100, most=32000),
         runtime=growing(30, per_gb=10),
-        **ON_GPU,
     params:
         version=network_version("train"),
         settings=model_settings,
@@ -98,9 +98,9 @@ rule encode_pooled:
         ENV
     threads: THREADS
     resources:
+        **ON_GPU,
         mem_mb=growing(8000, per_gb=100, most=32000),
         runtime=growing(20, per_gb=1),
-        **ON_GPU,
     params:
         version=network_version("features"),
         request=request,
@@ -124,9 +124,9 @@ rule predict:
         ENV
     threads: THREADS
     resources:
+        **ON_GPU,
         mem_mb=growing(8000, per_gb=100, most=32000),
         runtime=growing(15, per_gb=1),
-        **ON_GPU,
     params:
         version=network_version("predict"),
         models=lambda wildcards: encoders_of_models(scanners[wildcards.source]),

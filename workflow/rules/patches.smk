@@ -1,4 +1,4 @@
-"""From slides to patches. Each slide is decoded once."""
+# From slides to patches. Each slide is decoded once.
 
 
 rule tile:
@@ -16,9 +16,9 @@ rule tile:
         ENV
     threads: readers
     resources:
+        **ON_CPU,
         mem_mb=reader_memory,
         runtime=growing_with_slides(15, per_gb=0.2),
-        **ON_CPU,
     params:
         version=STAGES["tile"],
         settings=tile_settings,
@@ -40,9 +40,9 @@ rule pixels:
         ENV
     threads: readers
     resources:
+        **ON_CPU,
         mem_mb=reader_memory,
         runtime=growing_with_slides(15, per_gb=1),
-        **ON_CPU,
     params:
         version=STAGES["pixels"],
         settings=store_settings,

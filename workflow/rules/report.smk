@@ -1,4 +1,4 @@
-"""From all jobs' findings to tables, and from tables to the report."""
+# From all jobs' findings to tables, and from tables to the report.
 
 
 rule review_design:
@@ -24,7 +24,10 @@ rule aggregate:
     input:
         lambda wildcards: findings(wildcards.root),
     output:
-        tables=[report(f"{{root}}/tables/{name}.csv", caption="../report/table.rst", category="Tables") for name in table_names()],
+        tables=[
+            report(f"{{root}}/tables/{name}.csv", caption="../report/table.rst", category="Tables")
+            for name in table_names()
+        ],
         pictures="{root}/pictures.json",
         jobs="{root}/jobs.json",
     log:
@@ -82,7 +85,9 @@ rule render_report:
         provenance="results/provenance.json",
     output:
         page=report("results/report.html", caption="../report/report.rst", category="Report"),
-        figures=report(directory("results/figures"), patterns=["{name}.png"], caption="../report/figure.rst", category="Figures"),
+        figures=report(
+            directory("results/figures"), patterns=["{name}.png"], caption="../report/figure.rst", category="Figures"
+        ),
     log:
         "results/logs/render_report.log",
     localrule: True

@@ -1,6 +1,8 @@
-"""What jobs ask a scheduler for. Memory and time follow the input's size, and grow with each attempt."""
+# What jobs ask a scheduler for. Memory and time follow the input's size, and grow with each attempt.
 
-request = Request(options.compute, asked_for_gpu=not workflow.is_main_process or not workflow.local_exec or count_gpus() > 0)
+request = Request(
+    options.compute, asked_for_gpu=not workflow.is_main_process or not workflow.local_exec or count_gpus() > 0
+)
 THREADS = options.compute.threads
 GPU = request.asked_for_gpu and options.compute.gpu != "never"
 

@@ -1,7 +1,6 @@
-"""Each job's `settings`: all that its result depends on besides its input files, and nothing else.
-
-Snakemake reruns a job when the repr of this dict changes.
-"""
+# Each job's `settings`: all that its result depends on besides its input files, and nothing else.
+#
+# Snakemake reruns a job when the repr of this dict changes.
 
 from functools import cache
 
@@ -38,7 +37,9 @@ def weights_settings(wildcards):
         encoder, size = options.models[models[wildcards.network]].backbone, options.patches.size
     else:
         encoder, size = options.encoders[encoders[wildcards.network]], options.patches.size
-    return dict(encoder=encoder, patch_size=size, stamp=stamp(encoder.weights) if os.path.isabs(encoder.weights) else [])
+    return dict(
+        encoder=encoder, patch_size=size, stamp=stamp(encoder.weights) if os.path.isabs(encoder.weights) else []
+    )
 
 
 def store_settings(wildcards):
@@ -59,7 +60,9 @@ def model_settings(wildcards):
     if model.checkpoint:
         return dict(common, stamp=stamp(model.checkpoint))
     # Seeded without the scanner: models of two scanners then differ by their data alone.
-    return dict(common, scaling=options.pixel_scaling, seed=derive_seed(seeds[wildcards.root], "train", wildcards.get("model")))
+    return dict(
+        common, scaling=options.pixel_scaling, seed=derive_seed(seeds[wildcards.root], "train", wildcards.get("model"))
+    )
 
 
 def encoders_of_models(source):
@@ -135,7 +138,9 @@ def score_arms_settings(wildcards):
 
 
 def evaluate_settings(wildcards):
-    return dict(sites_of(wildcards), classes=list(study.classes), draws=options.bbsd.draws, **comparison_settings(wildcards))
+    return dict(
+        sites_of(wildcards), classes=list(study.classes), draws=options.bbsd.draws, **comparison_settings(wildcards)
+    )
 
 
 def inspect_settings(wildcards):

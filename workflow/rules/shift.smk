@@ -1,4 +1,4 @@
-"""Do the scanners differ, and does it hurt the models?"""
+# Do the scanners differ, and does it hurt the models?
 
 
 rule bbsd:
@@ -14,9 +14,9 @@ rule bbsd:
     conda:
         ENV
     resources:
+        **ON_CPU,
         mem_mb=growing(1500, per_gb=20000),
         runtime=growing(20, per_gb=1000),
-        **ON_CPU,
     params:
         version=STAGES["bbsd"],
         settings=bbsd_settings,
@@ -39,12 +39,14 @@ rule mmd:
     conda:
         ENV
     resources:
+        **ON_CPU,
         mem_mb=growing(2000, per_gb=6000),
         runtime=growing(20, per_gb=100),
-        **ON_CPU,
     params:
         version=STAGES["mmd"],
-        settings=lambda wildcards: dict(settings=options.mmd, n_resamples=options.n_resamples, seed=seed_of(wildcards, "mmd")),
+        settings=lambda wildcards: dict(
+            settings=options.mmd, n_resamples=options.n_resamples, seed=seed_of(wildcards, "mmd")
+        ),
         about=lambda wildcards: dict(pair_of(wildcards), encoder=encoders[wildcards.encoder]),
     script:
         "../../scripts/mmd.py"
@@ -61,9 +63,9 @@ rule pad:
         ENV
     threads: THREADS
     resources:
+        **ON_GPU,
         mem_mb=growing(6000, per_gb=5000),
         runtime=growing(20, per_gb=30),
-        **ON_GPU,
     params:
         version=network_version("pad"),
         settings=lambda wildcards: dict(settings=options.pad, seed=seed_of(wildcards, "pad")),

@@ -1,4 +1,4 @@
-"""What a study needs from elsewhere. These rules are local, since compute nodes are often offline."""
+# What a study needs from elsewhere. These rules are local, since compute nodes are often offline.
 
 
 if options.synthetic:

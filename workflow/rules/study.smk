@@ -1,4 +1,4 @@
-"""Loads and checks the study. Every cluster job parses this again, so it must stay cheap."""
+# Loads and checks the study. Every cluster job parses this again, so it must stay cheap.
 
 import os
 import re
