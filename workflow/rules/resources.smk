@@ -1,10 +1,9 @@
 # What jobs ask a scheduler for. Memory and time follow the input's size, and grow with each attempt.
 
-request = Request(
-    options.compute, asked_for_gpu=not workflow.is_main_process or not workflow.local_exec or count_gpus() > 0
-)
+# A cluster job parses this in a process of its own. A local run without a GPU sets no limit on `gpu`.
+request = Request(options.compute, asked_for_gpu=not workflow.is_main_process or count_gpus() > 0)
 THREADS = options.compute.threads
-GPU = request.asked_for_gpu and options.compute.gpu != "never"
+GPU = options.compute.gpu != "never"
 
 ON_CPU = {f"slurm_{key}": value for key in ("account", "partition") if (value := getattr(options.cluster, key))}
 ON_GPU = dict(ON_CPU, gpu=1) if GPU else ON_CPU
