@@ -1,7 +1,6 @@
 # For --software-deployment-method conda. Jobs take scanshift itself from the checkout or the installed package.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip
