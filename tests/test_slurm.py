@@ -20,13 +20,13 @@ def cluster():
     script = ROOT / "scripts/local-slurm.sh"
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         os.chmod(folder, 0o755)
-        subprocess.run([script, "start", folder], check=True, env=os.environ | {"CPUS": "3"})
+        subprocess.run([script, "start", folder], check=True)
         yield os.environ | {"SLURM_CONF": f"{folder}/slurm.conf", "PATH": f"{folder}/bin:{os.environ['PATH']}"}
         subprocess.run([script, "stop", folder], check=True)
 
 
 def jobs(cluster, states="all"):
-    command = ["squeue", "-h", "-t", states, "-o", "%i|%T|%P|%b|%m|%k"]
+    command = ["squeue", "-h", "-t", states, "-O", "JobID:|,State:|,Partition:|,tres-per-job:|,MinMemory:|,Comment:"]
     keys = "id", "state", "partition", "gres", "memory", "rule"
     lines = subprocess.check_output(command, env=cluster, text=True).splitlines()
     return sorted((dict(zip(keys, line.split("|"), strict=True)) for line in lines), key=lambda job: int(job["id"]))
