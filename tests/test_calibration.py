@@ -19,6 +19,8 @@ from scanshift.cli import main
 from scanshift.demo.scanners import SCANNERS
 from scanshift.demo.tissue import section
 from scanshift.models.device import CPU
+from scanshift.report.blocks import Results
+from scanshift.report.calibration import verdicts
 from scanshift.slides.nuclei import given_nuclei, nuclear_features, segment
 from scanshift.slides.pixels import PixelStore
 from scanshift.slides.scanning import Scan
@@ -26,7 +28,7 @@ from scanshift.stats.classification import log_odds
 from scanshift.study.calibration import Filter, Gan
 from scanshift.study.settings import Patches
 from scanshift.study.sheet import Slide
-from scanshift.tables import matrix, select
+from scanshift.tables import matrix, read_tables, select
 
 ARMS = ["none", "cross_organ", "same_organ", "no_reconstruction", "reinhard", "macenko", "ceiling"]
 QUICK = {"width": 4, "discriminator_width": 4, "crop": 16, "batch_size": 2, "history": 3, "check_every": 5}
@@ -243,6 +245,13 @@ def test_the_audits_and_their_figures(lab):
     assert figures >= {"auc", "heat_maps", "grad_cam", "tsne", "before_after", "colour", "leakage", "training"}
     assert "had not converged" in (lab.results / "report.html").read_text()
     assert "lung" not in set(lab.table("slides")["specimen"])
+
+
+@pytest.mark.parametrize(("auc", "wins"), [(1.1, True), (-0.1, False)])
+def test_the_report_says_so_if_a_baseline_wins(lab, auc, wins):
+    tables = read_tables((lab.results / "tables").glob("*.csv"))
+    tables["calibration"].loc[tables["calibration"]["arm"].isin(["reinhard", "macenko"]), "auc"] = auc
+    assert ("baseline reinhard wins" in next(verdicts(Results(tables, None, {})))) == wins
 
 
 @pytest.mark.parametrize(("arm", "leaks"), [("cross_organ", False), ("reinhard", False), ("same_organ", True)])

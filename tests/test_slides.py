@@ -1,3 +1,6 @@
+import resource
+
+import cv2
 import numpy as np
 import pytest
 import tifffile
@@ -6,11 +9,13 @@ from hypothesis import strategies as st
 from lab import DATA, needs_data
 from PIL import Image, ImageCms
 
+from scanshift.analysis.appearance import odd_slides
 from scanshift.demo.cohort import write_pyramid
 from scanshift.demo.scanners import SCANNERS
 from scanshift.demo.tissue import section
 from scanshift.errors import InputError
 from scanshift.slides import backends
+from scanshift.slides.appearance import measure_all
 from scanshift.slides.grid import grid
 from scanshift.slides.pixels import PixelStore, write_pixels
 from scanshift.slides.reader import SlideReader
@@ -241,3 +246,26 @@ def test_the_grid_covers_the_slide_with_the_fewest_patches(length, extent):
     assert len(starts) == (-(-length // extent) if length >= extent else 0)
     assert not covered[length:].any() and (starts >= 0).all()
     assert covered[:length].all() or length < extent
+
+
+def test_pale_and_blurred_slides_are_flagged():
+    tissue = SCENE[96:160, 96:160]
+    slides = dict.fromkeys("abc", tissue) | {
+        "soft": cv2.GaussianBlur(tissue, (0, 0), 3),
+        "faint": 255 - (255 - tissue) // 4,
+    }
+    values = measure_all([np.stack(list(slides.values()))]).assign(path=list(slides))
+    assert list(odd_slides(values)) == [{"path": "soft", "flag": "blurred"}, {"path": "faint", "flag": "pale"}]
+
+
+def test_a_full_disk_leaves_no_store(tmp_path):
+    pillow()(tmp_path / "a.png")
+    cohort, limits = cohort_of(tmp_path / "a.png"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    index = tile_cohort(cohort, NATIVE, {})[0]
+    with pytest.raises(OSError, match="No space"):
+        try:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+            write_pixels(tmp_path / "store.npy", index, cohort, NATIVE)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [file.name for file in tmp_path.iterdir()] == ["a.png"]

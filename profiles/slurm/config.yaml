@@ -10,5 +10,5 @@ slurm-status-command: squeue
 slurm-init-seconds-before-status-checks: 10
 # The tests take seconds each, so several share one allocation.
 group-components:
-  outputs: 5
-  features: 5
+  bbsd_tests: 5
+  mmd_tests: 5

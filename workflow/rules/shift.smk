@@ -10,7 +10,7 @@ rule bbsd:
     log:
         "{root}/logs/bbsd/{source}/{target}.log",
     group:
-        "outputs"
+        "bbsd_tests"
     conda:
         ENV
     resources:
@@ -35,7 +35,7 @@ rule mmd:
     log:
         "results/logs/mmd/{encoder}/{source}/{target}.log",
     group:
-        "features"
+        "mmd_tests"
     conda:
         ENV
     resources:
