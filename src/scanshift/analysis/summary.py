@@ -15,6 +15,7 @@ MIN_ESTIMATED_LOSS = 0.05  # estimates are rougher, and have no interval
 MIN_UNITS = 5  # below this, a bootstrap over units says little
 
 CALIBRATE = "Calibrate for this scanner."
+UNSURE = "Add labelled test specimens: a loss is neither shown nor ruled out."
 REMEDIES = {
     COLOUR: CALIBRATE,
     SHARPNESS: "Check focus and µm/px, or train with slides from this scanner.",
@@ -56,7 +57,7 @@ def _next_step(row: dict[str, Any], needed: int) -> str:
         return f"Add test specimens: a verdict needs {needed} on both scanners, or more if they are not paired."
     if row.get("loss_kind") == MEASURED:
         unsure = not row["loss_high"] < MIN_ESTIMATED_LOSS
-        return "Add labelled test specimens: a loss is neither shown nor ruled out." if unsure else "None."
+        return UNSURE if unsure else "None."
     return "Label some test specimens to measure the loss." if row["verdict"] == SHIFT else "None."
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from scanshift.analysis.summary import CALIBRATE, MEASURED, pairs_needed
+from scanshift.analysis.summary import CALIBRATE, MEASURED, UNSURE, pairs_needed
 from scanshift.report.blocks import MISSING, Block, Code, Results, Row, interval, table
 from scanshift.report.calibration import verdicts
 from scanshift.stats.verdicts import NO_EVIDENCE, SHIFT, TOO_FEW
@@ -20,7 +20,7 @@ def _pairs(rows: pd.DataFrame) -> str:
 
 
 def _scanners(results: Results) -> Iterator[str]:
-    for encoder, tests in results["mmd"].groupby("encoder"):
+    for encoder, tests in results["mmd"].groupby("encoder", sort=False):
         shifted, alike, thin = (select(tests, verdict=verdict) for verdict in (SHIFT, NO_EVIDENCE, TOO_FEW))
         parts = []
         if len(shifted) == len(tests) > 1:
@@ -61,7 +61,8 @@ def _models(summary: pd.DataFrame) -> Iterator[str]:
     for model, cells in summary.dropna(subset="loss").groupby("model"):
         harmed = select(cells, harmed=True)
         if harmed.empty:
-            parts.append(f"{model} shows no clear loss on another scanner.")
+            unsure = ", but the evidence is too thin to rule one out" * (cells["next_step"] == UNSURE).any().item()
+            parts.append(f"{model} shows no clear loss on another scanner{unsure}.")
             continue
         worst = harmed.nlargest(1, "loss").iloc[0].to_dict()
         where = f" in {len(harmed)} of {len(cells)} moves between scanners, at worst" if len(cells) > 1 else ""

@@ -68,7 +68,7 @@ def heat_map(thumbnail: Image.Image, size: tuple[int, int], cells: pd.DataFrame,
         cells[["x", "y", "extent"]].to_numpy(), logits.argmax(axis=1), scores, strict=True
     ):
         box = (factor * np.array([x, y, x + extent, y + extent])).tolist()
-        draw.rectangle(box, fill=f"{class_colour(code)}{round(160 * score):02x}")
+        draw.rectangle(box, fill=f"{class_colour(code)}{round(120 * score):02x}")
     return image
 
 
