@@ -16,6 +16,7 @@ from scanshift.demo.scanners import SCANNERS
 from scanshift.demo.tissue import section
 
 KINDS = {"benign": "Dermis", "BCC": "BCC", "SCC in situ": "SCC in situ", "invasive SCC": "SCC"}
+RULES = ("fit_translator", "train_arm")
 SITES = {"A": "cs2", "B": "gt450"}
 
 if __name__ == "__main__":
@@ -39,6 +40,6 @@ if __name__ == "__main__":
     subprocess.run(
         [sys.executable, "-m", "scanshift", "run", study, "--configfile", "few.yaml"], cwd=folder, check=True
     )
-    for path in sorted((folder / "results/benchmarks").glob("*_*/*/[AB].tsv")):
+    for path in (path for rule in RULES for path in folder.glob(f"results/benchmarks/{rule}/*/*.tsv")):
         record = pd.read_csv(path, sep="\t").iloc[0]
         print(f"{path.parts[-3]} {path.parts[-2]}: {record['s']:.0f} s, {record['max_rss'] / 1000:.1f} GB")

@@ -53,6 +53,8 @@ def test_an_installed_wheel_runs_a_study_offline_and_retries_a_cancelled_job(clu
     assert run.returncode == 0, (tmp_path / "log").read_text()[-3000:]
 
     assert tables_in(tmp_path) == expected
+    again = subprocess.run([*command, "-n"], cwd=tmp_path, env=offline, capture_output=True, text=True, check=True)
+    assert "Nothing to be done" in again.stdout + again.stderr
     cancelled, retried = (job for job in jobs(cluster) if job["rule"] == running[0]["rule"])
     assert (cancelled["state"], retried["state"]) == ("CANCELLED", "COMPLETED")
     assert float(retried["memory"][:-1]) > 1.9 * float(cancelled["memory"][:-1])
