@@ -5,6 +5,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 demo: install
 	snakemake
+	@echo "The report is $(CURDIR)/results/report.html"
 
 test: install
 	pytest -n 2 --dist loadfile

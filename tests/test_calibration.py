@@ -294,3 +294,16 @@ def test_targets_share_the_uncalibrated_model_and_a_wrong_template_only_warns(ne
     lab.rows[-1]["specimen"] = "test0"
     lab.run(fails=True)
     assert "the template and the test set of 'nz20' share 'test0'" in lab.log
+
+
+def test_a_target_with_diagnoses_only_and_a_new_validation_split(new_lab):
+    """As in the paper: the new site has no annotations and no training slides."""
+    lab = calibration_lab(new_lab, ["gt450"], arms=["cross_organ", "ceiling"], validation_share=0.5)
+    lab.rows = [row for row in lab.rows if row["scanner"] == "cs2" or row.get("split") not in ("train", "val")]
+    lab.study |= {"annotations": None, "encoders": {}, "models": {"pixels": {"hidden": 4, "epochs": 1}}}
+    lab.run()
+    tested = select(lab.table("calibration"), tested_on="gt450", level="patient")
+    assert set(tested["arm"]) == {"none", "cross_organ"} and set(tested["n_units"]) == {6}
+    index = pd.read_parquet(lab.results / "calibration/patches/training/cs2.parquet")
+    assert index.groupby(["split", "label"])["unit"].nunique().tolist() == [2] * 4
+    assert not index["unit"].str.startswith("test").any()

@@ -8,6 +8,8 @@ import transformers
 from safetensors.torch import save_file
 
 from scanshift.calibration.inspection import grad_cam
+from scanshift.demo.scanners import SCANNERS
+from scanshift.demo.tissue import section
 from scanshift.errors import InputError
 from scanshift.hardware import Request
 from scanshift.models.classifier import load_classifier, save_classifier
@@ -17,6 +19,7 @@ from scanshift.models.inference import recording, run
 from scanshift.models.training import Examples, balanced_steps, fit, new_classifier
 from scanshift.models.weights import fetch, load_backbone
 from scanshift.slides.pixels import PixelStore
+from scanshift.stats import mmd_test
 from scanshift.study.config import Compute
 from scanshift.study.settings import Encoder, Trainable
 
@@ -101,6 +104,18 @@ def test_training_learns_keeps_the_best_restart_and_survives_storage(tmp_path, d
     assert np.mean([np.mean(predicted[labels[400:] == k] == k) for k in (0, 1)]) == pytest.approx(
         last["accuracy"][last["kept"]].item()
     )
+
+
+def test_bf16_inference_moves_mmd_by_less_than_a_hundredth(tmp_path):
+    fetch(Encoder(weights="resnet18.a1_in1k"), 48, tmp_path / "stored")
+    pixels = section("a", 700, ["Dermis", "SCC"]).pixels[158:542, 158:542]
+    patches = pixels.reshape(8, 48, 8, 48, 3).swapaxes(1, 2).reshape(-1, 48, 48, 3)
+    encoder, sides = load_backbone(tmp_path / "stored", "normalised"), [patches, SCANNERS["gt450"].recolour(patches)]
+    exact, rounded = (
+        mmd_test(*(run(encoder, side, Device(CPU.where, bf16)) for side in sides), n_resamples=1).statistic
+        for bf16 in (False, True)
+    )
+    assert exact > 0.05 and 0 < abs(exact - rounded) < 0.01
 
 
 @pytest.mark.parametrize("resident", [True, False])

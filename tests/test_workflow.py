@@ -182,6 +182,30 @@ def test_a_local_run_starts_no_more_network_jobs_than_there_are_gpus(new_lab, tm
     assert log.count("Execute 1 jobs") == 2 and log.count("asked for a GPU and found none") == 2
 
 
+def test_a_target_without_labels_gets_an_estimated_loss_and_no_encoder_is_needed(new_lab):
+    lab = new_lab(rows_of(["cs2", "gt450"]), encoders={}, models={"tuned": STUDY["models"]["tuned"]}).generate()
+
+    def forget_target(coco):
+        coco["images"] = [image for image in coco["images"] if "cs2" in image["file_name"]]
+        coco["annotations"] = [a for a in coco["annotations"] if a["image_id"] in [i["id"] for i in coco["images"]]]
+
+    lab.edit_coco(forget_target)
+    assert "train tuned gt450" not in lab.run()
+    (row,) = lab.table("summary").itertuples()
+    assert (row.source, row.target, row.loss_kind) == ("cs2", "gt450", "accuracy, estimated by agreement")
+    assert list(lab.table("performance")["target"]) == ["cs2"] and lab.table("estimates")["truth"].isna().all()
+    assert "accuracy (estimated)" in (lab.results / "report.html").read_text()
+
+
+def test_a_users_model_is_tested_without_any_label(new_lab):
+    own = {"network": "test_resnet", "checkpoint": "own.safetensors", "source": "gt450", "classes": list("abc")}
+    lab = new_lab(rows_of(["cs2", "gt450"]), classes={}, annotations=None, encoders={}, models={"own": own}).generate()
+    save_file(timm.create_model("test_resnet", num_classes=3).state_dict(), lab.folder / "own.safetensors")
+    assert not [job for job in lab.run() if job.startswith("train")]
+    assert list(lab.table("bbsd")["target"]) == ["cs2", "gt450"] and lab.table("performance").empty
+    assert lab.table("agreement")["accuracy_bound"].between(0, 1).tolist() == [True]
+
+
 def test_a_mistake_stops_the_workflow_before_any_job(new_lab):
     lab = new_lab(rows_of(["cs2", "nz20"]))
     assert lab.run(fails=True) == set()
