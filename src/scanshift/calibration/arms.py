@@ -102,19 +102,18 @@ def score_arms(
     seed: int,
 ) -> tuple[pd.DataFrame, pd.DataFrame, Findings]:
     """Logits by patch and by patient: on the source's validation patches, and on all of the target's test slides."""
-    names, target = list(classes), cohort.scanner
-    models = {arm: load_classifier(folder) for arm, folder in folders.items()}
-    scan = Scan(patches, limits, classes, cohort.coco, pictured=HEAT_MAPS)
-    tested, on_target = scan.score(cohort.slides, {arm: partial(run, m, device=device) for arm, m in models.items()})
     held_out = index[index["split"] == "val"]
     if held_out.empty:
         raise InputError(f"calibration: the `val` slides of '{source}' gave no patch.")
+    names, target, rows = list(classes), cohort.scanner, held_out.index.to_numpy()
+    models = {arm: load_classifier(folder) for arm, folder in folders.items()}
+    scan = Scan(patches, limits, classes, cohort.coco, pictured=HEAT_MAPS)
+    tested, on_target = scan.score(cohort.slides, {arm: partial(run, m, device=device) for arm, m in models.items()})
     home_labels, away_labels = (patients.patient_labels(own, names, diagnoses) for own in (held_out, tested))
 
     by_patch, by_patient = [], []
     findings = [tagged({"calibration_filter": scan.counts}, target=target)]
     for arm, model in models.items():
-        rows = held_out.index.to_numpy()
         at_home = {images_name(source, own): run(model, images[own], device, rows) for own in experiments(arm, images)}
         by_patch += [_patch_rows(held_out, logits, arm=arm, tested_on=name) for name, logits in at_home.items()]
         by_patch.append(_patch_rows(tested, on_target[arm], arm=arm, tested_on=target))

@@ -11,7 +11,6 @@ from scanshift.calibration.networks import Generator, PatchGan
 from scanshift.models.device import Device
 from scanshift.study.calibration import Gan
 
-LOSSES = ("reconstruction", "cycle", "identity", "adversarial", "discriminator")
 AVERAGING = 0.01  # a GAN's colours swing from step to step, so its weights' running mean is what is kept
 
 

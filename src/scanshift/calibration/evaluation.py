@@ -29,6 +29,15 @@ def _replicates(frame: pd.DataFrame, classes: list[str], seed: int) -> dict[str,
     return found | {ALL: np.mean(list(found.values()), axis=0)}
 
 
+def _gains(means: dict[str, np.ndarray], n_units: int) -> Iterator[dict[str, Any]]:
+    """`means` has each arm's mean AUC on the target, followed by its replicates."""
+    gains = {arm: own - means["none"] for arm, own in means.items() if arm != "none"}
+    gap = gains["ceiling"][0] if "ceiling" in gains else 0
+    for arm, gain in gains.items():
+        recovered = gain[0] / gap if gap >= MIN_GAP else np.nan
+        yield {"arm": arm, **columns("gain", estimate(gain, n_units)), "recovered": recovered}
+
+
 def auc_tables(scores: pd.DataFrame, classes: list[str], target: str, seed: int) -> Findings:
     rows, means = [], {}
     for (arm, tested_on), frame in labelled(scores).groupby(["arm", "tested_on"], sort=False):
@@ -38,14 +47,8 @@ def auc_tables(scores: pd.DataFrame, classes: list[str], target: str, seed: int)
         about = {"arm": arm, "tested_on": tested_on, "n_units": n_units, "open_to_leakage": arm == "same_organ"}
         rows += [about | {"class": name} | columns("auc", estimate(own, n_units)) for name, own in replicates.items()]
         if tested_on == target:
-            means[arm] = replicates[ALL], n_units
-    gains = []
-    for arm, (own, n_units) in means.items() if "none" in means else []:
-        gain, gap = own - means["none"][0], means.get("ceiling", means["none"])[0][0] - means["none"][0][0]
-        if arm != "none":
-            recovered = gain[0] / gap if gap >= MIN_GAP else np.nan
-            gains.append({"arm": arm, **columns("gain", estimate(gain, n_units)), "recovered": recovered})
-    return {"calibration": rows, "calibration_gain": gains}
+            means[arm], n_tested = replicates[ALL], n_units
+    return {"calibration": rows, "calibration_gain": list(_gains(means, n_tested)) if "none" in means else []}
 
 
 def delong_rows(patients: pd.DataFrame, classes: list[str]) -> Iterator[dict[str, Any]]:

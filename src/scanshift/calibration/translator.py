@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from scanshift.calibration.cyclegan import LOSSES, CycleGan
+from scanshift.calibration.cyclegan import CycleGan
 from scanshift.calibration.networks import Generator, as_images, translate
 from scanshift.errors import InputError
 from scanshift.logs import log, progress
@@ -19,7 +19,7 @@ from scanshift.sampling import subset
 from scanshift.slides.pictures import mosaic
 from scanshift.slides.pixels import PixelStore
 from scanshift.storage import Findings, whole
-from scanshift.study.calibration import Gan
+from scanshift.study.calibration import LOSSES, Gan
 
 Site = tuple[PixelStore, np.ndarray]  # patches, and the rows that training may see
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from scanshift.errors import listing
 from scanshift.preflight.facts import Facts
-from scanshift.slides.grid import with_scale
+from scanshift.slides.grid import extent_of, is_precut, with_scale
 from scanshift.study.config import POOLED
 from scanshift.study.settings import Patches
 from scanshift.study.sheet import Slide
@@ -38,7 +38,7 @@ def _files(facts: Facts) -> Iterator[str]:
 
 def _patches(facts: Facts, slides: Sequence[Slide], patches: Patches, what: str) -> Iterator[str]:
     readable = [slide for slide in slides if facts[slide].size[0]]
-    unknown = [slide for slide in readable if not facts[slide].mpp and not facts.is_precut(slide, patches)]
+    unknown = [slide for slide in readable if not facts[slide].mpp and not is_precut(facts[slide], patches)]
     if patches.mpp and unknown:
         yield (
             f"{listing(slide.path for slide in unknown)} ({_rows(unknown)}): the file states no believable µm per "
@@ -48,7 +48,7 @@ def _patches(facts: Facts, slides: Sequence[Slide], patches: Patches, what: str)
         width, height = facts[readable[0]].size
         yield (
             f"Every slide of {what} is smaller than a patch ({readable[0].path} is {width} x {height} px, and a patch "
-            f"{facts.extent(readable[0], patches)} px). Lower `patches.size` or `patches.mpp`."
+            f"{extent_of(facts[readable[0]], patches)} px). Lower `patches.size` or `patches.mpp`."
         )
 
 

@@ -4,10 +4,11 @@ import os
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
+from math import prod
 from statistics import median
 
 from scanshift.preflight.probes import NAME_SEPARATOR, Probe, probe_study
-from scanshift.slides.grid import with_scale
+from scanshift.slides.grid import extent_of, positions, with_scale
 from scanshift.study.cohort import class_of
 from scanshift.study.plan import Study
 from scanshift.study.settings import Patches
@@ -31,17 +32,8 @@ class Facts:
     def patches(self) -> Patches:
         return with_scale(self.config.patches, self.slides)
 
-    def is_precut(self, slide: Slide, patches: Patches) -> bool:
-        return tuple(self[slide].size) == (patches.size, patches.size)
-
-    def extent(self, slide: Slide, patches: Patches) -> float:
-        mpp = self[slide].mpp
-        scaled = patches.mpp and mpp and not self.is_precut(slide, patches)
-        return max(1, round(patches.size * float(patches.mpp) / mpp)) if scaled else patches.size  # type: ignore[arg-type, operator]
-
     def most_patches(self, slide: Slide, patches: Patches) -> int:
-        (width, height), extent = self[slide].size, self.extent(slide, patches)
-        count = int(-(-width // extent) * -(-height // extent)) if min(width, height) >= extent else 0
+        count = prod(positions(length, extent_of(self[slide], patches)) for length in self[slide].size)
         return min(count, patches.max_per_slide or count)
 
     def mpp(self, scanner: str) -> float | None:

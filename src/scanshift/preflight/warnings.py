@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from scanshift.errors import listing
 from scanshift.preflight.facts import Facts
 from scanshift.preflight.probes import NAME_SEPARATOR
+from scanshift.slides.grid import extent_of, is_precut
 from scanshift.slides.reader import LEVEL_SLACK
 from scanshift.study.cohort import class_of
 from scanshift.study.plan import MIN_PAD_UNITS
@@ -38,7 +39,7 @@ def _labels(facts: Facts) -> Iterator[str]:
         yield f"{skipped} points, lines or detections among the annotations were skipped."
     annotated = {slide.scanner for slide in facts.slides if facts[slide].annotated}
     plain = [
-        slide for slide in facts.slides if not facts[slide].annotated and not facts.is_precut(slide, facts.patches)
+        slide for slide in facts.slides if not facts[slide].annotated and not is_precut(facts[slide], facts.patches)
     ]
     if annotated and plain:
         yield (
@@ -72,7 +73,7 @@ def _class_mix(facts: Facts) -> Iterator[str]:
 
 def _optics(facts: Facts) -> Iterator[str]:
     patches, slides = facts.patches, facts.slides
-    native = [slide for slide in slides if not patches.mpp or facts.is_precut(slide, patches)]
+    native = [slide for slide in slides if not patches.mpp or is_precut(facts[slide], patches)]
     scales = {(slide.scanner, mpp) for slide in native if (mpp := facts[slide].mpp)}
     if len(native) < len(slides):
         scales.add(("the resampled slides", float(patches.mpp or 0)))
@@ -96,7 +97,9 @@ def _optics(facts: Facts) -> Iterator[str]:
             f"Slides of {listing(with_icc)} carry an ICC profile, which is {action} (`patches.icc`). It is "
             "itself a source of shift."
         )
-    reduced = [(s, needed) for s in slides if (needed := facts.extent(s, patches) / patches.size * LEVEL_SLACK) >= 2]
+    reduced = [
+        (s, needed) for s in slides if (needed := extent_of(facts[s], patches) / patches.size * LEVEL_SLACK) >= 2
+    ]
     flat = {slide.scanner for slide, needed in reduced if not any(1 < d <= needed for d in facts[slide].downsamples)}
     if patches.pyramid and flat and flat != {slide.scanner for slide, _ in reduced}:
         yield (

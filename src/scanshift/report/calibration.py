@@ -8,10 +8,9 @@ from scanshift.calibration.sets import images_name
 from scanshift.report.blocks import Block, Plot, Results, Row, interval, table
 from scanshift.report.drawing import bars, curves, heat_maps, legend, pictures, violins
 from scanshift.stats.verdicts import SHIFT
-from scanshift.study.calibration import BASELINES
+from scanshift.study.calibration import BASELINES, LOSSES
 from scanshift.tables import ALL, select
 
-LOSSES = ["reconstruction", "cycle", "identity", "adversarial", "discriminator"]
 MEAN = {"class": ALL}
 
 
@@ -156,7 +155,7 @@ def calibration(results: Results) -> Iterator[Block]:
     yield table("Leakage audit, between all five sets", leakage, *leakage.columns[:-1], folded=True)
 
     history = results["calibration_training"].melt(
-        ["target", "arm", "step"], LOSSES, var_name="term", value_name="loss"
+        ["target", "arm", "step"], list(LOSSES), var_name="term", value_name="loss"
     )
     yield Plot(
         "calibration_training", "The CycleGANs' losses.", curves(history, "step", "loss", "arm", ["target", "term"])

@@ -1,6 +1,7 @@
 """Where a slide's patches lie, and how large they are."""
 
 from collections.abc import Iterable
+from typing import Protocol
 
 import numpy as np
 
@@ -12,18 +13,35 @@ from scanshift.study.sheet import Slide
 MAX_CELLS = 20_000_000
 
 
+class Header(Protocol):
+    """What an open slide and the checks' record of one both tell."""
+
+    size: tuple[int, int]
+    mpp: float | None
+
+
+def positions(length: int, extent: int) -> int:
+    return -(-length // extent) if length >= extent else 0
+
+
 def grid(length: int, extent: int) -> np.ndarray:
     """Starts of the fewest patches that cover `length`, with their overlap spread evenly."""
-    count = -(-length // extent) if length >= extent else 0
-    return np.rint(np.linspace(0, length - extent, count)).astype(np.int64)
+    return np.rint(np.linspace(0, length - extent, positions(length, extent))).astype(np.int64)
 
 
-def is_precut(reader: SlideReader, patches: Patches) -> bool:
-    return reader.size == (patches.size, patches.size)
+def is_precut(slide: Header, patches: Patches) -> bool:
+    return tuple(slide.size) == (patches.size, patches.size)
+
+
+def extent_of(slide: Header, patches: Patches) -> int:
+    """A patch's side in level-0 pixels. A slide of unknown scale counts as native."""
+    if not patches.mpp or not slide.mpp or is_precut(slide, patches):
+        return patches.size
+    return max(1, round(patches.size * float(patches.mpp) / slide.mpp))
 
 
 def patch_extent(reader: SlideReader, patches: Patches) -> int:
-    """A patch's side in level-0 pixels."""
+    """As `extent_of`, but refuses a slide that cannot be cut at the study's scale."""
     if patches.mpp is None or is_precut(reader, patches):
         return patches.size
     if reader.mpp is None:
@@ -31,7 +49,7 @@ def patch_extent(reader: SlideReader, patches: Patches) -> int:
             f"The slide {reader.path} states no believable µm per pixel. "
             "Give it in the sheet's `mpp` column, or keep native pixels with `patches: {mpp: null}`."
         )
-    extent = max(1, round(patches.size * float(patches.mpp) / reader.mpp))
+    extent = extent_of(reader, patches)
     if reader.size[0] * reader.size[1] > MAX_CELLS * extent**2:
         raise InputError(f"At {patches.mpp} µm/px, {reader.path} has more than the limit of {MAX_CELLS:,} patches.")
     return extent

@@ -14,7 +14,7 @@ from scanshift.sampling import cap_per_specimen, subset
 from scanshift.slides.annotations import annotations_of
 from scanshift.slides.grid import is_precut
 from scanshift.slides.pictures import fitted, mosaic, picture
-from scanshift.slides.pixels import array_file, turned
+from scanshift.slides.pixels import array_file, turned, write_header
 from scanshift.slides.reader import SlideReader
 from scanshift.slides.registration import IDENTITY, Registration, cut, from_features, from_polygons, normalised, refine
 from scanshift.storage import Findings
@@ -157,10 +157,7 @@ def match(
                     pictures["matched"].append(
                         picture("matched", mosaic(list(zip(*pairs[:4], strict=True))), title=slide.specimen)
                     )
-        # NumPy pads a header so that its first axis can be rewritten in place.
-        stream.seek(0)
-        header = {"descr": "|u1", "fortran_order": False, "shape": (2 * len(kept), patches.size, patches.size, 3)}
-        np.lib.format.write_array_header_1_0(stream, header)
+        write_header(stream, (2 * len(kept), patches.size, patches.size, 3))
     return index.iloc[kept], {
         "registration": registrations,
         "pictures": [p for group in pictures.values() for p in group],

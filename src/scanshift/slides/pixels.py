@@ -41,11 +41,17 @@ def read_patches(reader: SlideReader, cells: pd.DataFrame, size: int) -> Iterato
         yield from reader.read_row([x for x, _, _ in run], run[0][1], run[0][2], size)
 
 
+def write_header(stream: BinaryIO, shape: tuple[int, ...]) -> None:
+    """NumPy pads a header, so it can be written again with another first axis."""
+    stream.seek(0)
+    np.lib.format.write_array_header_1_0(stream, {"descr": "|u1", "fortran_order": False, "shape": shape})
+
+
 @contextmanager
 def array_file(path: str | Path, shape: tuple[int, ...]) -> Iterator[BinaryIO]:
     """A .npy file of bytes, positioned after its header. Written plainly: a full disk kills a memory map."""
     with whole(path) as scratch, scratch.open("wb") as stream:
-        np.lib.format.write_array_header_1_0(stream, {"descr": "|u1", "fortran_order": False, "shape": shape})
+        write_header(stream, shape)
         stream.flush()
         yield stream
 

@@ -11,6 +11,7 @@ Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 GAN_ARMS = ("cross_organ", "same_organ", "no_reconstruction")
 BASELINES = ("reinhard", "macenko")
+LOSSES = ("reconstruction", "cycle", "identity", "adversarial", "discriminator")
 
 
 class Gan(Settings):
