@@ -160,6 +160,20 @@ def test_compare_reads_csv_parquet_and_hdf5_alike(tmp_path):
         load(tmp_path / "gap.csv", None, 200)
 
 
+def test_compare_keeps_a_specimen_in_one_split(tmp_path):
+    about, values = embeddings(0)
+    table, first = about.assign(embedding=list(values), split=""), about["specimen"] == about["specimen"][0]
+    table.to_parquet(tmp_path / "a.parquet")
+    assert set(load(tmp_path / "a.parquet", None, 200)[0]["split"]) == {""}
+    table.loc[0, "split"] = "Training"
+    table.to_parquet(tmp_path / "a.parquet")
+    assert list(load(tmp_path / "a.parquet", None, 200)[0]["split"]) == list(np.where(first, "train", ""))
+    table.loc[table.index[first][-1], "split"] = "test"
+    table.to_parquet(tmp_path / "a.parquet")
+    with pytest.raises(InputError, match="two splits"):
+        load(tmp_path / "a.parquet", None, 200)
+
+
 @pytest.mark.parametrize("kind", ["embeddings", "probabilities"])
 def test_compare_writes_tables_and_a_report_without_torch(tmp_path, kind):
     about, values = embeddings(0)

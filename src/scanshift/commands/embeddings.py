@@ -53,6 +53,21 @@ def _read(path: Path) -> pd.DataFrame:
     return frame.loc[:, frame.columns != ""]
 
 
+def _splits(about: pd.DataFrame, path: Path) -> pd.Series:
+    """As in a slide sheet, a unit has one split, which any of its rows may name."""
+    given = about[about["split"] != ""]
+    splits = given["split"].str.lower().map(SPELLINGS)
+    if len(odd := given["split"][splits.isna()]):
+        raise InputError(f"{path}, row {odd.index[0]}: the split '{odd.iloc[0]}' is not train, val or test.")
+    of_unit = given.assign(split=splits).drop_duplicates(["unit", "split"]).set_index("unit")["split"]
+    if len(clashes := of_unit.index[of_unit.index.duplicated()].unique()):
+        raise InputError(
+            f"{path}: {listing(clashes)} are in two splits, so the test rows would not be held out. "
+            "Split by specimen or patient, not by patch."
+        )
+    return about["unit"].map(of_unit).astype("string").fillna("")
+
+
 def _about(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
     about = frame.reindex(columns=list(ABOUT)).astype("string").fillna("").apply(lambda column: column.str.strip())
     for column in REQUIRED:
@@ -67,12 +82,9 @@ def _about(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
         raise InputError(
             f"{path}: the specimens {listing(patients.index[patients.index.duplicated()])} have two patients."
         )
-    splits = about["split"].str.lower().map(SPELLINGS | {"": ""})
-    if len(odd := about["split"][splits.isna()]):
-        raise InputError(f"{path}, row {odd.index[0]}: the split '{odd.iloc[0]}' is not train, val or test.")
     named = {specimen: patient_unit(patient) for specimen, patient in patients.items()}
-    units = [named.get(specimen, specimen) for specimen in about["specimen"]]
-    return about.assign(unit=units, split=splits, label=about["label"].replace("", pd.NA))
+    about["unit"] = [named.get(specimen, specimen) for specimen in about["specimen"]]
+    return about.assign(split=_splits(about, path), label=about["label"].replace("", pd.NA))
 
 
 def _numbers(frame: pd.DataFrame, path: Path, pattern: str | None) -> tuple[np.ndarray, list[str]]:
