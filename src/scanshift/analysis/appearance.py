@@ -18,6 +18,7 @@ from scanshift.tables import ALL
 
 Sets = Mapping[str, pd.DataFrame]  # each with `unit`, `label`, and a column for each metric
 
+RGB = ["red", "green", "blue"]
 VIOLIN_PATCHES = 300
 BLURRED = 0.5  # a slide with less than this share of its scanner's median sharpness is flagged
 PALE = 0.4  # and likewise of its distance from white
@@ -74,7 +75,13 @@ def compare_sets(
 
 def colour_distance(a: pd.DataFrame, b: pd.DataFrame) -> float:
     """The mean Wasserstein distance between patches' mean red, green and blue, on a scale of 0 to 1."""
-    return float(wasserstein(*(frame[["red", "green", "blue"]].to_numpy() for frame in (a, b))).mean())
+    return float(wasserstein(*(frame[RGB].to_numpy() for frame in (a, b))).mean())
+
+
+def colour_distances(tests: pd.DataFrame) -> pd.Series:
+    """`colour_distance` by source and target, from the table of tests."""
+    own = tests[(tests["class"] == ALL) & tests["metric"].isin(RGB)]
+    return own.groupby(["source", "target"])["wasserstein"].mean()
 
 
 def odd_slides(frame: pd.DataFrame) -> Iterator[dict[str, Any]]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from scanshift.analysis.appearance import colour_distances
 from scanshift.stats.verdicts import SHIFT
 from scanshift.tables import ALL, Tables, select
 
@@ -46,12 +47,12 @@ def causes(tables: Tables) -> pd.DataFrame:
     """A cause is named only where MMD found a shift."""
     tests = select(tables["appearance_tests"], **{"class": ALL})
     sharpness = select(tables["appearance"], metric="sharpness", **{"class": ALL}).set_index("scanner")["mean"]
-    rows = []
+    colour, rows = colour_distances(tests), []
     for row in tables["causes"].to_dict("records"):
         pair = {"source": row["source"], "target": row["target"]}
         own = select(tests, **pair).set_index("metric")
         if len(own):
-            row["colour_distance"] = own.loc[["red", "green", "blue"], "wasserstein"].mean()
+            row["colour_distance"] = colour[row["source"], row["target"]]
             row["sharpness_ratio"] = (sharpness[row["target"]] + 1e-6) / (sharpness[row["source"]] + 1e-6)
             row["orientation_difference"] = own.loc["orientation", "difference"]
         shifted = select(tables["mmd"], encoder=row["encoder"], **pair)["verdict"].iloc[0] == SHIFT

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_softmax
 
+from scanshift.analysis.appearance import colour_distances
 from scanshift.analysis.comparison import labelled
 from scanshift.storage import Findings
-from scanshift.tables import ALL, Tables, as_table, both_ways, class_codes, matrix, off_diagonal, select
+from scanshift.tables import Tables, as_table, both_ways, class_codes, matrix, off_diagonal, select
 
 CELL = ["model", "source", "target"]
 DROPS = {"plain_accuracy_drop": "spearman", "f1_drop": "spearman_f1"}
@@ -68,9 +69,7 @@ def _measures(tables: Tables) -> dict[str, pd.DataFrame]:
         measures[f"PAD*, {extractor}"] = both_ways(rows.assign(value=rows["pad"]))
     for encoder, rows in tables["retrieval"].groupby("encoder"):
         measures[f"cosine distance of matched patches, {encoder}"] = both_ways(rows.assign(value=1 - rows["cosine"]))
-    colour = select(tables["appearance_tests"], **{"class": ALL})
-    colour = colour[colour["metric"].isin(["red", "green", "blue"])].groupby(["source", "target"], as_index=False)
-    measures["colour distance"] = both_ways(colour.agg(value=("wasserstein", "mean")))
+    measures["colour distance"] = both_ways(colour_distances(tables["appearance_tests"]).reset_index(name="value"))
     return measures
 
 
