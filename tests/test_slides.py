@@ -1,4 +1,5 @@
 import resource
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -8,6 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lab import DATA, needs_data
 from PIL import Image, ImageCms
+from test_annotations import CLASSES, asap, box, qupath
+from vendors import write_mrxs, write_ndpi
 
 from scanshift.analysis.appearance import odd_slides
 from scanshift.demo.cohort import write_pyramid
@@ -20,13 +23,14 @@ from scanshift.slides.grid import grid
 from scanshift.slides.pixels import PixelStore, write_pixels
 from scanshift.slides.reader import SlideReader
 from scanshift.slides.tiling import tile_cohort
-from scanshift.study.cohort import Cohort
+from scanshift.study.cohort import Cohort, slide_stamps
 from scanshift.study.settings import Patches
 from scanshift.study.sheet import Slide
 
 NATIVE = Patches(size=32, mpp=None)
 SCENE = section("scene", 256, ["Dermis", "SCC"]).pixels
 GREY = np.repeat(SCENE[..., 1:2], 3, axis=2)
+CORNER = (320, 576)  # of an MRXS's scanned area
 APERIO = "Aperio Image Library v12\n256x256 (64x64) RAW|MPP = 0.5"
 
 
@@ -88,11 +92,52 @@ def test_every_lossless_format_gives_the_same_patches(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "write"), [("a.jpg", pillow(quality=95)), ("a.tif", tiff(tile=(64, 64), compression="jpeg"))]
+    ("name", "write"),
+    [
+        ("a.jpg", pillow(quality=95)),
+        ("a.tif", tiff(tile=(64, 64), compression="jpeg")),
+        ("a.ndpi", lambda path: write_ndpi(path, SCENE, 0.5)),
+    ],
 )
 def test_jpeg_keeps_its_colours(tmp_path, name, write):
     write(tmp_path / name)
     assert np.abs(everything(tmp_path / name) - SCENE.astype(int)).mean() < 3
+
+
+def test_an_ndpi_has_its_scale_and_levels(tmp_path):
+    write_ndpi(tmp_path / "a.ndpi", SCENE, 0.5)
+    with SlideReader(str(tmp_path / "a.ndpi")) as reader:
+        assert (reader.mpp, reader.downsamples[reader.level_for(4)]) == (0.5, 4)
+        patch = reader.read_row([64], 128, 128, 32)[0].astype(int)
+    assert np.abs(patch - np.asarray(Image.fromarray(SCENE[128:, 64:192]).reduce(4))).mean() < 1
+
+
+@pytest.mark.parametrize(("file", "write", "start"), [("a.geojson", qupath, (0, 0)), ("a.xml", asap, CORNER)])
+def test_an_mrxs_is_cut_labelled_and_pictured_as_its_scanned_area_alone(tmp_path, file, write, start):
+    write_mrxs(tmp_path / "a.mrxs", SCENE, CORNER, (2048, 4096), 0.5)
+    write_pyramid(tmp_path / "a.tif", SCENE, 0.5)
+    patches, found = Patches(size=48, mpp=0.5), []
+    for name, offset in (("a.tif", (0, 0)), ("a.mrxs", start)):
+        shapes = [("Stroma", box(30, 30, 230, 200)), ("Tumor", box(60, 60, 140, 120))]
+        (tmp_path / file).write_text(write([(kind, np.add(shape, offset).tolist()) for kind, shape in shapes]))
+        slide = replace(cohort_of(tmp_path / name).slides[0], path="a", annotation=str(tmp_path / file))
+        cohort = Cohort("a", (slide,), None, "")
+        index, findings = tile_cohort(cohort, patches, CLASSES)
+        write_pixels(tmp_path / "store.npy", index, cohort, patches)
+        found.append((index, np.load(tmp_path / "store.npy"), findings))
+    (plain, plain_pixels, plain_findings), (index, pixels, findings) = found
+    assert set(index["label"]) == set(CLASSES) and index.equals(plain.assign(x=plain.x + 320, y=plain.y + 576))
+    assert np.array_equal(pixels, plain_pixels) and findings == plain_findings
+
+
+def test_an_mrxs_changes_with_the_files_in_its_folder(tmp_path):
+    write_mrxs(tmp_path / "a.mrxs", SCENE, CORNER, (2048, 4096), 0.5)
+    slide = cohort_of(tmp_path / "a.mrxs").slides[0]
+    before = slide_stamps(slide)
+    (tmp_path / "a/Data0000.dat").write_bytes(b"")
+    assert slide_stamps(slide) != before
+    with pytest.raises(InputError, match=r"a\.mrxs"):
+        cut(tmp_path / "a.mrxs")
 
 
 @needs_data

@@ -129,9 +129,9 @@ def score_arms(
             logits = patients.patient_logits(network, patients.by_patient(tested, on_target[arm]))
             by_patient += _patient_rows(logits, away_labels, names, arm=arm, tested_on=target)
 
-        for path, (thumbnail, size) in scan.thumbnails.items():
+        for path, (thumbnail, area) in scan.thumbnails.items():
             own = (tested["path"] == path).to_numpy()
-            image = heat_map(thumbnail, size, tested[own], on_target[arm][own])
+            image = heat_map(thumbnail, area, tested[own], on_target[arm][own])
             findings.append({"pictures": [picture("heat_map", image, target=target, arm=arm, title=path)]})
     columns = ["arm", "tested_on", "unit", "label", *(f"logit_{k}" for k in range(len(names)))]
     return pd.concat(by_patch), pd.DataFrame(by_patient, columns=columns), merge(findings)

@@ -45,7 +45,7 @@ def _patches(facts: Facts, slides: Sequence[Slide], patches: Patches, what: str)
             "pixel. Give it in the sheet's `mpp` column, or keep native pixels with `patches: {mpp: null}`."
         )
     elif readable and not any(facts.most_patches(slide, patches) for slide in readable):
-        width, height = facts[readable[0]].size
+        width, height = facts[readable[0]].scanned
         yield (
             f"Every slide of {what} is smaller than a patch ({readable[0].path} is {width} x {height} px, and a patch "
             f"{extent_of(facts[readable[0]], patches)} px). Lower `patches.size` or `patches.mpp`."

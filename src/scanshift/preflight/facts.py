@@ -33,7 +33,7 @@ class Facts:
         return with_scale(self.config.patches, self.slides)
 
     def most_patches(self, slide: Slide, patches: Patches) -> int:
-        count = prod(positions(length, extent_of(self[slide], patches)) for length in self[slide].size)
+        count = prod(positions(length, extent_of(self[slide], patches)) for length in self[slide].scanned)
         return min(count, patches.max_per_slide or count)
 
     def mpp(self, scanner: str) -> float | None:

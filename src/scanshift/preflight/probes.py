@@ -22,6 +22,7 @@ NAME_SEPARATOR = "\n"
 class Probe:
     errors: list[str] = field(default_factory=list)
     size: tuple[int, int] = (0, 0)  # (0, 0) where the file cannot be read, or is yet to be made
+    scanned: tuple[int, int] = (0, 0)
     mpp: float | None = None
     icc: bool = False
     downsamples: list[float] = field(default_factory=list)
@@ -42,7 +43,7 @@ def _header(slide: Slide, expected_later: bool) -> Probe:
     try:
         with SlideReader(slide.file, mpp=slide.mpp) as reader:
             probe.size, probe.mpp, probe.icc = reader.size, reader.mpp, reader.has_icc
-            probe.downsamples, probe.origin = reader.downsamples, reader.origin
+            probe.downsamples, probe.origin, probe.scanned = reader.downsamples, reader.origin, reader.scanned.size
     except InputError as error:
         probe.errors.append(str(error))
     return probe

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
-from PIL import Image, ImageDraw
+from PIL import Image
 
+from scanshift.maps import Area, with_cells
 from scanshift.palette import class_colour
 from scanshift.report.blocks import Block, Plot, Results, interval, table
 from scanshift.report.drawing import curves, heat_maps, legend, pictures, violins
@@ -47,13 +47,9 @@ def causes(results: Results) -> Iterator[Block]:
 
 
 def _disagreement_map(slide: pd.Series, cells: pd.DataFrame) -> Image.Image:
-    image = slide["image"].convert("L").convert("RGB")
-    draw, factor = ImageDraw.Draw(image, "RGBA"), image.width / slide["size"][0]
-    for cell in cells.itertuples():
-        box = factor * np.array([cell.x, cell.y, cell.x + cell.extent, cell.y + cell.extent])
-        colour = class_colour(not cell.agrees)
-        draw.rectangle(box.tolist(), fill=f"{colour}80", outline=colour)
-    return image
+    fills = (f"{class_colour(not agrees)}80" for agrees in cells["agrees"])
+    places = cells[["x", "y", "extent"]].to_numpy()
+    return with_cells(slide["image"].convert("L"), Area(*slide["area"]), places, fills, outlined=True)
 
 
 def _disagreement_maps(results: Results) -> pd.DataFrame:

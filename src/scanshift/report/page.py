@@ -21,7 +21,7 @@ from scanshift.storage import whole
 from scanshift.tables import Tables
 
 DPI = 130
-PICTURE_COLUMNS = ["kind", "title", "scanner", "specimen", "source", "target", "arm", "size", "jpeg"]
+PICTURE_COLUMNS = ["kind", "title", "scanner", "specimen", "source", "target", "arm", "area", "jpeg"]
 
 SECTIONS = {
     "The answer": answer,

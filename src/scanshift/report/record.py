@@ -45,7 +45,9 @@ def quality(results: Results) -> Iterator[Block]:
     for number, (scanner, own) in enumerate(_thumbnails(results).groupby("scanner"), 1):
         figure = legend(pictures(own, ["title", "kind"], 1.8), classes, "class")
         yield Plot(f"slides_{number}", f"Slides of {scanner}, each with its tissue mask and its labelled grid.", figure)
-    yield Plot("slide_sizes", "Sizes of the images in pixels.", curves(slides, "width", "height", "scanner", style="."))
+    yield Plot(
+        "slide_sizes", "Sizes of the scanned areas in pixels.", curves(slides, "width", "height", "scanner", style=".")
+    )
     yield table("Every slide", slides, *slides.columns, folded=True)
 
 

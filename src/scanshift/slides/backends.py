@@ -6,6 +6,7 @@ import numpy as np
 import openslide
 from PIL import Image
 
+from scanshift.maps import Area
 from scanshift.slides.colour import refuse_unused_range, to_8_bit
 
 MAX_FLAT_PIXELS = 500_000_000  # of an image, or a strip of one, that can only be decoded whole
@@ -17,7 +18,7 @@ class Backend(Protocol):
     downsamples: list[float]
     mpp: tuple[float, float] | None
     profile: bytes | None
-    origin: tuple[int, int]  # where the scanned area starts, in level-0 pixels
+    bounds: Area | None  # what was scanned, where the file says
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
         """uint8, height x width x 1 to 4 channels. Coordinates are the level's, and within it."""
@@ -42,7 +43,9 @@ class OpenSlideBackend:
         x, y = (properties.get(f"openslide.mpp-{axis}") for axis in "xy")
         self.mpp = (float(x), float(y)) if x and y else None
         self.profile = self._slide.color_profile.tobytes() if self._slide.color_profile else None
-        self.origin = int(properties.get("openslide.bounds-x", 0)), int(properties.get("openslide.bounds-y", 0))
+        bounds = [properties.get(f"openslide.bounds-{key}") for key in ("x", "y", "width", "height")]
+        left, top, width, height = (int(value or 0) for value in bounds)
+        self.bounds = Area((left, top), (width, height)) if width and height else None
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
         scale = self.downsamples[level]
@@ -53,11 +56,13 @@ class OpenSlideBackend:
 
 
 class PillowBackend:
+    bounds: Area | None = None
+
     def __init__(self, path: str) -> None:
         self._image = Image.open(path, formats=["PNG", "JPEG", "JPEG2000", "BMP", "WEBP"])
         self._pixels: np.ndarray | None = None
         refuse_flat(*self._image.size)
-        self.sizes, self.downsamples, self.origin = [self._image.size], [1.0], (0, 0)
+        self.sizes, self.downsamples = [self._image.size], [1.0]
         dpi = self._image.info.get("dpi", (0, 0))
         self.mpp = (25400 / float(dpi[0]), 25400 / float(dpi[1])) if min(dpi) > 0 else None
         self.profile = self._image.info.get("icc_profile") or None

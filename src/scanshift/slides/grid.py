@@ -50,7 +50,7 @@ def patch_extent(reader: SlideReader, patches: Patches) -> int:
             "Give it in the sheet's `mpp` column, or keep native pixels with `patches: {mpp: null}`."
         )
     extent = extent_of(reader, patches)
-    if reader.size[0] * reader.size[1] > MAX_CELLS * extent**2:
+    if reader.scanned.size[0] * reader.scanned.size[1] > MAX_CELLS * extent**2:
         raise InputError(f"At {patches.mpp} µm/px, {reader.path} has more than the limit of {MAX_CELLS:,} patches.")
     return extent
 

@@ -16,7 +16,16 @@ from scanshift.slides.grid import is_precut
 from scanshift.slides.pictures import fitted, mosaic, picture
 from scanshift.slides.pixels import array_file, turned, write_header
 from scanshift.slides.reader import SlideReader
-from scanshift.slides.registration import IDENTITY, Registration, cut, from_features, from_polygons, normalised, refine
+from scanshift.slides.registration import (
+    IDENTITY,
+    Registration,
+    apply,
+    cut,
+    from_features,
+    from_polygons,
+    normalised,
+    refine,
+)
 from scanshift.storage import Findings
 from scanshift.study.cohort import Cohort
 from scanshift.study.config import Matching
@@ -95,9 +104,10 @@ def _describe(registration: Registration, limit: float) -> dict[str, Any]:
 
 def overlay(readers: list[SlideReader], affine: np.ndarray) -> np.ndarray:
     """One scan in magenta and the other in green: where they agree, tissue is grey."""
-    (image, scale), (other, other_scale) = (reader.thumbnail(max(reader.size) / 600) for reader in readers)
+    (image, scale), (other, other_scale) = (reader.overview(600) for reader in readers)
     linear = affine[:, :2] * scale / other_scale
-    between = np.column_stack([linear, affine[:, 2] / other_scale + linear.sum(axis=1) / 2 - 0.5])
+    corner = apply(affine, np.array(readers[0].scanned.corner)) - readers[1].scanned.corner
+    between = np.column_stack([linear, corner / other_scale + linear.sum(axis=1) / 2 - 0.5])
     moved = cv2.warpAffine(
         normalised(other), between, image.shape[1::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     )
@@ -151,8 +161,8 @@ def match(
                             picture("overlay", fitted(overlay([a, b], found.affine)), title=slide.specimen)
                         )
                     if slide.split == "test" and len(pictures["map"]) < MAPS:
-                        image = fitted(a.thumbnail(max(a.size) / 300)[0], 300)
-                        pictures["map"].append(picture("map", image, title=slide.path, size=a.size))
+                        image = fitted(a.overview(300)[0], 300)
+                        pictures["map"].append(picture("map", image, title=slide.path, area=a.scanned))
                 if pairs and not pictures["matched"]:
                     pictures["matched"].append(
                         picture("matched", mosaic(list(zip(*pairs[:4], strict=True))), title=slide.specimen)

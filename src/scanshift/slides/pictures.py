@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from PIL import Image, ImageDraw
+from PIL import Image
 
+from scanshift.maps import Area, with_cells
 from scanshift.palette import class_colour
 from scanshift.sampling import subset
 from scanshift.slides.pixels import PixelStore
@@ -47,29 +48,19 @@ def overview(tiling: "Tiling") -> dict[str, Image.Image]:
     """The slide, its tissue mask, and the grid with the kept patches in their classes' colours."""
     assert tiling.thumbnail is not None and tiling.tissue is not None
     slide = fitted(tiling.thumbnail)
-    factor = slide.width / (tiling.thumbnail.shape[1] * tiling.scale)
-    gridded = slide.copy()
-    draw = ImageDraw.Draw(gridded, "RGBA")
-    outlined = max(tiling.labels.shape) <= MAX_DRAWN_CELLS
-    for row, column in zip(*np.nonzero(tiling.dropped == ""), strict=True):
-        corner = np.array([tiling.xs[column], tiling.ys[row]])
-        box = (np.concatenate([corner, corner + tiling.extent]) * factor).tolist()
-        colour = class_colour(tiling.labels[row, column])
-        draw.rectangle(box, fill=f"{colour}50", outline=colour if outlined else None)
+    rows, columns = np.nonzero(tiling.dropped == "")
+    cells = np.column_stack([tiling.xs[columns], tiling.ys[rows], np.full(len(rows), tiling.extent)])
+    fills = (f"{class_colour(code)}50" for code in tiling.labels[rows, columns])
+    gridded = with_cells(slide, tiling.area, cells, fills, outlined=max(tiling.labels.shape) <= MAX_DRAWN_CELLS)
     return {"slide": slide, "tissue": fitted(tiling.tissue.astype(np.uint8) * 255), "grid": gridded}
 
 
-def heat_map(thumbnail: Image.Image, size: tuple[int, int], cells: pd.DataFrame, logits: np.ndarray) -> Image.Image:
+def heat_map(thumbnail: Image.Image, shown: Area, cells: pd.DataFrame, logits: np.ndarray) -> Image.Image:
     """Each patch in its predicted class's colour, the stronger the higher its score."""
-    image = thumbnail.convert("L").convert("RGB")
-    draw, factor = ImageDraw.Draw(image, "RGBA"), image.width / size[0]
     scores = 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
-    for (x, y, extent), code, score in zip(
-        cells[["x", "y", "extent"]].to_numpy(), logits.argmax(axis=1), scores, strict=True
-    ):
-        box = (factor * np.array([x, y, x + extent, y + extent])).tolist()
-        draw.rectangle(box, fill=f"{class_colour(code)}{round(120 * score):02x}")
-    return image
+    codes = logits.argmax(axis=1)
+    fills = (f"{class_colour(code)}{round(120 * score):02x}" for code, score in zip(codes, scores, strict=True))
+    return with_cells(thumbnail.convert("L"), shown, cells[["x", "y", "extent"]].to_numpy(), fills, outlined=False)
 
 
 def gallery(index: pd.DataFrame, pixels: PixelStore) -> Findings:

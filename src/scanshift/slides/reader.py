@@ -11,6 +11,7 @@ import openslide
 from PIL import Image
 
 from scanshift.errors import InputError
+from scanshift.maps import Area
 from scanshift.slides.backends import Backend, OpenSlideBackend, PillowBackend
 from scanshift.slides.colour import on_white, srgb_transform
 from scanshift.slides.tiff import TiffBackend
@@ -35,6 +36,12 @@ def _open(path: str) -> Backend:
     return TiffBackend(path) if magic in TIFF_MAGIC else PillowBackend(path)
 
 
+def _clipped(area: Area, size: tuple[int, int]) -> Area:
+    left, top = np.clip(area.corner, 0, np.subtract(size, 1)).tolist()
+    right, bottom = np.clip(np.add(*area), (left + 1, top + 1), size).tolist()
+    return Area((left, top), (right - left, bottom - top))
+
+
 class SlideReader:
     def __init__(self, path: str, patches: Patches | None = None, mpp: float | None = None) -> None:
         """`mpp` is the sheet's, and wins over the file's."""
@@ -44,7 +51,10 @@ class SlideReader:
             self._backend = backend = _open(path)
             self.has_icc = backend.profile is not None
             self._transform = srgb_transform(backend.profile) if backend.profile and patches.icc == "apply" else None
-        self.size, self.origin = backend.sizes[0], backend.origin
+        self.size = backend.sizes[0]
+        bounds = backend.bounds or Area((0, 0), self.size)
+        # An MRXS's canvas is the whole glass slide, of which only the bounds hold pixels.
+        self.origin, self.scanned = bounds.corner, _clipped(bounds, self.size)
         self.downsamples = backend.downsamples if patches.pyramid else [1.0]
         self.mpp = mpp or self._own_mpp()
 
@@ -100,16 +110,26 @@ class SlideReader:
         return [np.asarray(image.resize((size, size), Image.Resampling.LANCZOS, box=box)) for box in boxes]
 
     def thumbnail(self, downsample: float) -> tuple[np.ndarray, float]:
-        """The whole slide, reduced by at most `downsample` and in blocks, and the factor that it came to."""
+        """The scanned area, reduced by at most `downsample` and in blocks, and the factor that it came to."""
         level = self.level_for(downsample)
-        factor = max(1, int(downsample * LEVEL_SLACK / self.downsamples[level]))
-        width, height = self._backend.sizes[level]
+        scale = self.downsamples[level]
+        factor = max(1, int(downsample * LEVEL_SLACK / scale))
+        if self.scanned.size == self.size:
+            (x0, y0), (width, height) = (0, 0), self._backend.sizes[level]
+        else:
+            x0, y0 = (round(start / scale) for start in self.scanned.corner)
+            width, height = (max(1, round(side / scale)) for side in self.scanned.size)
         step = max(1, BLOCK // factor) * factor
         reduced = np.empty((-(-height // factor), -(-width // factor), 3), dtype=np.uint8)
         for top in range(0, height, step):
             for left in range(0, width, step):
-                block = self._read_level(level, left, top, min(left + step, width), min(top + step, height))
+                right, bottom = min(left + step, width), min(top + step, height)
+                block = self._read_level(level, x0 + left, y0 + top, x0 + right, y0 + bottom)
                 small = np.asarray(Image.fromarray(np.ascontiguousarray(block)).reduce(factor))
                 y, x = top // factor, left // factor
                 reduced[y : y + small.shape[0], x : x + small.shape[1]] = small
-        return reduced, self.downsamples[level] * factor
+        return reduced, scale * factor
+
+    def overview(self, side: int) -> tuple[np.ndarray, float]:
+        """A thumbnail whose longer side has at least `side` pixels, if the scan has."""
+        return self.thumbnail(max(self.scanned.size) / side)

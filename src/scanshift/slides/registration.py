@@ -84,7 +84,7 @@ def _keypoints(image: np.ndarray, scale: float, *, mirror: bool = False) -> tupl
 
 def from_features(fixed: SlideReader, moving: SlideReader) -> Iterator[np.ndarray]:
     """Maps from SIFT features of the thumbnails, at any rotation: first as they are, then mirrored."""
-    (image, scale), (other, other_scale) = (r.thumbnail(max(r.size) / FEATURE_SIDE) for r in (fixed, moving))
+    (image, scale), (other, other_scale) = fixed.overview(FEATURE_SIDE), moving.overview(FEATURE_SIDE)
     points, descriptors = _keypoints(normalised(image), scale)
     for mirror in (False, True):
         others, other_descriptors = _keypoints(normalised(other), other_scale, mirror=mirror)
@@ -93,9 +93,8 @@ def from_features(fixed: SlideReader, moving: SlideReader) -> Iterator[np.ndarra
         nearest = cv2.BFMatcher().knnMatch(descriptors, other_descriptors, k=2)
         clear = np.array([(a.queryIdx, a.trainIdx) for a, b in nearest if a.distance < 0.8 * b.distance])
         if len(clear) >= MIN_INLIERS:
-            affine, inliers = cv2.estimateAffine2D(
-                points[clear[:, 0]], others[clear[:, 1]], ransacReprojThreshold=2 * other_scale, maxIters=20000
-            )
+            pairs = points[clear[:, 0]] + fixed.scanned.corner, others[clear[:, 1]] + moving.scanned.corner
+            affine, inliers = cv2.estimateAffine2D(*pairs, ransacReprojThreshold=2 * other_scale, maxIters=20000)
             if affine is not None and inliers.sum() >= MIN_INLIERS and _plausible(affine) is not None:
                 yield affine
 
@@ -105,7 +104,8 @@ def cut(reader: SlideReader, affine: np.ndarray, cell: np.ndarray, size: int) ->
     corners = apply(affine, cell[:2] + cell[2] * np.array([[0, 0], [0, 1], [1, 0], [1, 1]]))
     scale = math.sqrt(abs(np.linalg.det(affine[:, :2])))
     side, turn = cell[2] * scale, affine[:, :2] / scale
-    if (corners < -side / size).any() or (corners > np.array(reader.size) + side / size).any():
+    within = corners - reader.scanned.corner
+    if (within < -side / size).any() or (within > np.array(reader.scanned.size) + side / size).any():
         return None
     wide = math.ceil(size * np.abs(turn).sum(axis=1).max()) + 8
     if np.abs(turn - turn.round()).max() * size / 2 <= SNAP_PIXELS:

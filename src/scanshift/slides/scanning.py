@@ -12,6 +12,7 @@ from PIL import Image
 
 from scanshift.errors import InputError, listing
 from scanshift.logs import progress
+from scanshift.maps import Area
 from scanshift.slides.annotations import annotations_of
 from scanshift.slides.artefacts import artefact, read_mask
 from scanshift.slides.pictures import fitted
@@ -35,7 +36,7 @@ class Scan:
     pictured: int = 0  # how many slides leave a thumbnail
     side: int = 400  # of a thumbnail
     counts: list[dict[str, Any]] = field(default_factory=list)
-    thumbnails: dict[str, tuple[Image.Image, tuple[int, int]]] = field(default_factory=dict)
+    thumbnails: dict[str, tuple[Image.Image, Area]] = field(default_factory=dict)
     _kept: list[pd.DataFrame] = field(default_factory=list)
 
     def _usable(self, slide: Slide) -> Iterator[np.ndarray]:
@@ -43,7 +44,7 @@ class Scan:
             annotations = annotations_of(slide, self.coco, reader.origin)
             tiling = tile_slide(reader, self.patches, self.classes, annotations, slide.label, all_tissue=True)
             if tiling.thumbnail is not None and len(self.thumbnails) < self.pictured:
-                self.thumbnails[slide.path] = fitted(tiling.thumbnail, self.side), reader.size
+                self.thumbnails[slide.path] = fitted(tiling.thumbnail, self.side), tiling.area
             tissue = tiling.dropped == ""
             if slide.mask:
                 mask, scale = read_mask(slide.mask, reader.size)

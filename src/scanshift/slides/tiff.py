@@ -8,6 +8,7 @@ import numpy as np
 import tifffile
 from tifffile import PHOTOMETRIC
 
+from scanshift.maps import Area
 from scanshift.slides.backends import refuse_flat
 from scanshift.slides.colour import refuse_unused_range, to_8_bit
 
@@ -18,6 +19,8 @@ JPEG = (6, 7)
 
 
 class TiffBackend:
+    bounds: Area | None = None
+
     def __init__(self, path: str) -> None:
         # tifffile would take a plain TIFF that is named .ndpi for Hamamatsu's format.
         self._file = tifffile.TiffFile(path, is_ndpi=False)
@@ -28,7 +31,7 @@ class TiffBackend:
         self._page = self._levels[0][0].keyframe
         self.sizes = [(level[0].keyframe.imagewidth, level[0].keyframe.imagelength) for level in self._levels]
         self.downsamples = [self._downsample(size) for size in self.sizes]
-        self.origin, self.profile, self.mpp = (0, 0), self._page.iccprofile, self._mpp()
+        self.profile, self.mpp = self._page.iccprofile, self._mpp()
         self._refuse_unreadable(os.path.getsize(path))
 
     def _find_levels(self) -> list[list[Any]]:

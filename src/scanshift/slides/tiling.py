@@ -10,6 +10,7 @@ import pandas as pd
 from scanshift.digests import derive_seed
 from scanshift.errors import InputError, listing
 from scanshift.logs import progress
+from scanshift.maps import Area
 from scanshift.slides.annotations import Annotations, annotations_of
 from scanshift.slides.grid import grid, is_precut, patch_extent
 from scanshift.slides.labels import NO_LABEL, class_regions, label_grid
@@ -32,6 +33,7 @@ OVERVIEWS = 6  # slides a scanner that are pictured, besides as many again that 
 class Tiling:
     """A slide's grid. Arrays are rows by columns."""
 
+    area: Area  # that the grid and the thumbnail cover
     xs: np.ndarray
     ys: np.ndarray
     extent: int
@@ -62,16 +64,21 @@ def tile_slide(
 ) -> Tiling:
     """An annotated slide gives its labelled patches; with `all_tissue`, its unlabelled tissue too."""
     extent = patch_extent(reader, patches)
-    xs, ys = (grid(length, extent) for length in reader.size)
-    shape = len(ys), len(xs)
-    tiling = Tiling(xs, ys, extent, np.full(shape, NO_LABEL), np.full(shape, "", dtype=object))
+    area = reader.scanned
+    across, down = (grid(length, extent) for length in area.size)
+    xs, ys, shape = area.corner[0] + across, area.corner[1] + down, (len(down), len(across))
+    tiling = Tiling(area, xs, ys, extent, np.full(shape, NO_LABEL), np.full(shape, "", dtype=object))
     is_tissue = is_scanned = np.ones(shape, dtype=bool)
     if not is_precut(reader, patches):
-        low, high = (max(reader.size) / side for side in reversed(THUMBNAIL_SIDES))
+        low, high = (max(area.size) / side for side in reversed(THUMBNAIL_SIDES))
         tiling.thumbnail, tiling.scale = reader.thumbnail(max(low, min(high, extent / THUMBNAIL_PIXELS_A_PATCH)))
         tiling.tissue = tissue_mask(tiling.thumbnail, patches.tissue_threshold, CLOSED_GAP * extent / tiling.scale)
-        is_scanned = mask_shares(scanned_mask(tiling.thumbnail), tiling.scale, xs, ys, extent) > 0
-        is_tissue = is_scanned & (mask_shares(tiling.tissue, tiling.scale, xs, ys, extent) >= patches.min_tissue_share)
+        scanned, tissue = (
+            mask_shares(mask, tiling.scale, across, down, extent)
+            for mask in (scanned_mask(tiling.thumbnail), tiling.tissue)
+        )
+        is_scanned = scanned > 0
+        is_tissue = is_scanned & (tissue >= patches.min_tissue_share)
 
     wanted = is_tissue
     if annotations is not None and classes and tiling.labels.size:
@@ -101,8 +108,8 @@ def _index_slide(
     cells["turn"] = rng.integers(8, size=count) if patches.orientation == "random" else np.zeros(count, int)
     facts = {
         **{key: getattr(slide, key) for key in ("scanner", "path", "specimen", "unit", "split")},
-        "width": reader.size[0],
-        "height": reader.size[1],
+        "width": reader.scanned.size[0],
+        "height": reader.scanned.size[1],
         "mpp": reader.mpp,
         "icc": reader.has_icc,
         "annotated": annotations is not None and bool(classes),
