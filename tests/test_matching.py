@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 from lab import DATA, needs_data
 from test_annotations import qupath
+from vendors import write_mrxs
 
 from scanshift.demo.cohort import write_pyramid
 from scanshift.demo.scanners import SCANNERS
 from scanshift.demo.tissue import section
-from scanshift.slides.matching import match
+from scanshift.slides.matching import match, overlay
+from scanshift.slides.reader import SlideReader
 from scanshift.slides.registration import apply
 from scanshift.slides.tiling import tile_cohort
 from scanshift.study.cohort import Cohort
@@ -55,6 +57,29 @@ def test_known_transforms_are_recovered_within_two_pixels(tmp_path, method, degr
     assert np.linalg.norm(apply(affine, corners) - apply(truth, corners), axis=1).max() < 2
     assert (found["method"], found["mirrored"], len(pairs)) == (method, mirror < 0, 2 * len(index))
     assert np.abs(SCANNERS["gt450"].recolour(pairs[::2]).astype(int) - pairs[1::2]).mean() < 1.5
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_small_scan_on_a_large_mrxs_canvas_registers(tmp_path, order):
+    files, corner = [tmp_path / "a.tif", tmp_path / "b.mrxs"], np.array([5120, 17408])
+    write_pyramid(files[0], TISSUE.pixels)
+    write_mrxs(files[1], TISSUE.pixels, corner.tolist(), (16384, 36864), 4)
+    _, pairs, found = matched(tmp_path, files[::order])
+    affine = np.reshape([found[key] for key in "abcdef"], (2, 3))
+    start, end = [np.zeros(2), corner][::order]
+    assert apply(affine, start + 256) == pytest.approx(end + 256, abs=0.5)
+    assert len(pairs) == 64 and np.array_equal(pairs[::2], pairs[1::2])
+    with SlideReader(str(files[::order][0])) as a, SlideReader(str(files[::order][1])) as b:
+        assert np.ptp(overlay([a, b], affine), axis=2).mean() < 1
+
+
+def test_a_biopsy_on_a_wide_scan_of_glass_registers(tmp_path):
+    glass = np.full((20480, 1536, 3), (240, 238, 241), np.uint8)
+    glass[7000:7512, 900:1412], glass[200:216, 100:116] = TISSUE.pixels, 90  # and a speck of dust
+    write_pyramid(tmp_path / "a.tif", TISSUE.pixels)
+    write_pyramid(tmp_path / "b.tif", glass, levels=5)
+    found = matched(tmp_path, [tmp_path / "a.tif", tmp_path / "b.tif"])[2]
+    assert found["status"] == "registered" and (found["c"], found["f"]) == pytest.approx((900, 7000), abs=1)
 
 
 def test_other_tissue_is_reported_and_left_out(tmp_path):

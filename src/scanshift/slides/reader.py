@@ -109,16 +109,17 @@ class SlideReader:
         boxes = [(left - x0, top - y0, left - x0 + side, top - y0 + side) for left in lefts]
         return [np.asarray(image.resize((size, size), Image.Resampling.LANCZOS, box=box)) for box in boxes]
 
-    def thumbnail(self, downsample: float) -> tuple[np.ndarray, float]:
-        """The scanned area, reduced by at most `downsample` and in blocks, and the factor that it came to."""
+    def thumbnail(self, downsample: float, area: Area | None = None) -> tuple[np.ndarray, float]:
+        """`area`, or all that was scanned, reduced by at most `downsample` in blocks; and the factor it came to."""
+        area = area or self.scanned
         level = self.level_for(downsample)
         scale = self.downsamples[level]
         factor = max(1, int(downsample * LEVEL_SLACK / scale))
-        if self.scanned.size == self.size:
+        if area.size == self.size:
             (x0, y0), (width, height) = (0, 0), self._backend.sizes[level]
         else:
-            x0, y0 = (round(start / scale) for start in self.scanned.corner)
-            width, height = (max(1, round(side / scale)) for side in self.scanned.size)
+            x0, y0 = (round(start / scale) for start in area.corner)
+            width, height = (max(1, round(side / scale)) for side in area.size)
         step = max(1, BLOCK // factor) * factor
         reduced = np.empty((-(-height // factor), -(-width // factor), 3), dtype=np.uint8)
         for top in range(0, height, step):

@@ -8,12 +8,16 @@ import cv2
 import numpy as np
 import shapely
 
+from scanshift.maps import Area
 from scanshift.slides.annotations import Shape
 from scanshift.slides.appearance import grey
 from scanshift.slides.reader import SlideReader
+from scanshift.slides.tissue import tissue_mask
 
 IDENTITY = np.eye(2, 3)
 FEATURE_SIDE = 1200
+STAINED = 0.06  # darker than the glass by this, as `patches.tissue_threshold` is by default
+DUST = 0.01  # share of the stained pixels that may lie outside the tissue on each side
 MAX_FEATURES = 6000
 MIN_INLIERS = 12
 MIN_CORRELATION = 0.4  # of two patches that show the same tissue
@@ -82,9 +86,25 @@ def _keypoints(image: np.ndarray, scale: float, *, mirror: bool = False) -> tupl
     return points * scale, descriptors
 
 
+def _tissue_view(reader: SlideReader) -> tuple[np.ndarray, float, np.ndarray]:
+    """A thumbnail with its scale and corner. Tissue that is small on its glass is read again, closer."""
+    (image, scale), corner = reader.overview(FEATURE_SIDE), np.array(reader.scanned.corner)
+    stained = np.argwhere(tissue_mask(image, STAINED, 0))[:, ::-1]
+    if len(stained):
+        low, high = np.quantile(stained, [DUST, 1 - DUST], axis=0)
+        margin = (high - low).max() / 4 + 1
+        start, end = (
+            np.clip(edge * scale, 0, reader.scanned.size).astype(int) for edge in (low - margin, high + margin)
+        )
+        if 2 * (side := (end - start).max()) < max(reader.scanned.size):
+            area = Area(tuple((corner + start).tolist()), tuple((end - start).tolist()))
+            return *reader.thumbnail(side / FEATURE_SIDE, area), corner + start
+    return image, scale, corner
+
+
 def from_features(fixed: SlideReader, moving: SlideReader) -> Iterator[np.ndarray]:
     """Maps from SIFT features of the thumbnails, at any rotation: first as they are, then mirrored."""
-    (image, scale), (other, other_scale) = fixed.overview(FEATURE_SIDE), moving.overview(FEATURE_SIDE)
+    (image, scale, corner), (other, other_scale, other_corner) = _tissue_view(fixed), _tissue_view(moving)
     points, descriptors = _keypoints(normalised(image), scale)
     for mirror in (False, True):
         others, other_descriptors = _keypoints(normalised(other), other_scale, mirror=mirror)
@@ -93,7 +113,7 @@ def from_features(fixed: SlideReader, moving: SlideReader) -> Iterator[np.ndarra
         nearest = cv2.BFMatcher().knnMatch(descriptors, other_descriptors, k=2)
         clear = np.array([(a.queryIdx, a.trainIdx) for a, b in nearest if a.distance < 0.8 * b.distance])
         if len(clear) >= MIN_INLIERS:
-            pairs = points[clear[:, 0]] + fixed.scanned.corner, others[clear[:, 1]] + moving.scanned.corner
+            pairs = points[clear[:, 0]] + corner, others[clear[:, 1]] + other_corner
             affine, inliers = cv2.estimateAffine2D(*pairs, ransacReprojThreshold=2 * other_scale, maxIters=20000)
             if affine is not None and inliers.sum() >= MIN_INLIERS and _plausible(affine) is not None:
                 yield affine
