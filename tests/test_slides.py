@@ -1,8 +1,10 @@
 import resource
+import shutil
 from dataclasses import replace
 
 import cv2
 import numpy as np
+import openslide
 import pytest
 import tifffile
 from hypothesis import given
@@ -204,7 +206,43 @@ def test_a_level_of_downsample_just_over_four_serves_four(tmp_path, description)
         writer.write(level, tile=(64, 64), subfiletype=int(not description), metadata=None)
     with SlideReader(str(tmp_path / "a.tif")) as reader:
         patch = reader.read_row([400], 240, 128, 32)[0]
-    assert np.abs(patch - level[60:92, 100:132].astype(int)).mean() < 1.5
+    assert np.array_equal(patch, level[60:92, 100:132])
+
+
+def without_a_tile(path):
+    tiles = (
+        None if number == 5 else tile
+        for number, tile in enumerate(SCENE.reshape(4, 64, 4, 64, 3).swapaxes(1, 2).reshape(16, 64, 64, 3))
+    )
+    tifffile.imwrite(path, tiles, shape=SCENE.shape, dtype="u1", tile=(64, 64), description=APERIO, metadata=None)
+
+
+def mislabelled(photometric, **options):
+    """Tiles under another colour space's tag, which decoders settle differently."""
+
+    def write(path):
+        tiff(tile=(64, 64), description=APERIO, metadata=None, **options)(path)
+        with tifffile.TiffFile(path, mode="r+") as file:
+            file.pages[0].tags["PhotometricInterpretation"].overwrite(photometric)
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        *(tiff(tile=(64, 64), compression=kind, description=APERIO, metadata=None) for kind in ("jpeg", 33005)),
+        without_a_tile,
+        mislabelled(tifffile.PHOTOMETRIC.RGB, compression="jpeg", subsampling=(1, 1)),
+        mislabelled(tifffile.PHOTOMETRIC.YCBCR, compression=33005),
+        pytest.param(lambda path: shutil.copy(DATA / "slide_files/cmu-1-small-region.svs", path), marks=needs_data),
+    ],
+)
+def test_an_svs_has_openslides_colours(tmp_path, write):
+    write(path := tmp_path / "a.svs")
+    with openslide.OpenSlide(path) as slide:
+        expected = np.asarray(slide.read_region((0, 0), 0, slide.dimensions))
+    assert np.abs(everything(path).astype(int) - np.where(expected[..., 3:], expected[..., :3], 255)).mean() < 1
 
 
 def test_an_icc_profile_is_applied_or_ignored_by_one_setting(tmp_path):

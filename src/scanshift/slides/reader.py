@@ -12,6 +12,7 @@ from PIL import Image
 
 from scanshift.errors import InputError
 from scanshift.maps import Area
+from scanshift.slides.aperio import AperioBackend
 from scanshift.slides.backends import Backend, OpenSlideBackend, PillowBackend
 from scanshift.slides.colour import on_white, srgb_transform
 from scanshift.slides.tiff import TiffBackend
@@ -32,7 +33,7 @@ def _open(path: str) -> Backend:
         magic = stream.read(4)
     vendor = openslide.OpenSlide.detect_format(path)
     if vendor not in (None, "generic-tiff"):
-        return OpenSlideBackend(path)
+        return AperioBackend(path) if vendor == "aperio" else OpenSlideBackend(path)
     return TiffBackend(path) if magic in TIFF_MAGIC else PillowBackend(path)
 
 
