@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 from lab import DATA, needs_data
-from test_annotations import qupath
+from test_annotations import imagescope, qupath
 from vendors import write_mrxs
 
 from scanshift.demo.cohort import write_pyramid
@@ -48,8 +48,9 @@ def test_known_transforms_are_recovered_within_two_pixels(tmp_path, method, degr
     for i, (pixels, affine) in enumerate([(TISSUE.pixels, np.eye(2, 3)), (SCANNERS["gt450"].recolour(moved), truth)]):
         write_pyramid(files[i], pixels)
         if method == "polygons":
-            shapes[i] = str(tmp_path / f"{i}.geojson")
-            (tmp_path / f"{i}.geojson").write_text(qupath([(n, apply(affine, p).tolist()) for n, p in TISSUE.regions]))
+            name, write = [("a.geojson", qupath), ("b.xml", imagescope)][i]
+            shapes[i] = str(tmp_path / name)
+            (tmp_path / name).write_text(write([(n, apply(affine, p).tolist()) for n, p in TISSUE.regions[:2]]))
 
     index, pairs, found = matched(tmp_path, files, annotations=shapes)
     corners = np.array([[0, 0], [512, 0], [0, 512], [512, 512]])

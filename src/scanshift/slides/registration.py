@@ -53,12 +53,13 @@ def _plausible(affine: np.ndarray) -> np.ndarray | None:
 
 def from_polygons(fixed: Sequence[Shape], moving: Sequence[Shape]) -> np.ndarray | None:
     """Polygons correspond in file order: by their vertices where those are as many, else by their centroids."""
-    if not fixed or [shape.names for shape in fixed] != [shape.names for shape in moving]:
+    if not fixed or [shape.names[0] for shape in fixed] != [shape.names[0] for shape in moving]:
         return None
     centroids = [np.array([shape.geometry.centroid.coords[0] for shape in side]) for side in (fixed, moving)]
+    # Some formats repeat an outline's first point at its end.
     outlines = [
-        (shapely.get_coordinates(a.geometry), shapely.get_coordinates(b.geometry))
-        for a, b in zip(fixed, moving, strict=True)
+        [shapely.get_coordinates(shapely.remove_repeated_points(shape.geometry)) for shape in pair]
+        for pair in zip(fixed, moving, strict=True)
     ]
     candidates = [centroids]
     if alike := [(a, b) for a, b in outlines if a.shape == b.shape]:
