@@ -8,7 +8,7 @@ demo: install
 	@echo "The report is $(CURDIR)/results/report.html"
 
 test: install
-	pytest -n 2 --dist loadfile
+	pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 # Needs root, and Debian's slurmctld, slurmd, slurm-client and munge.
 test-slurm: install

@@ -19,6 +19,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+SLOWEST = ["test_workflow", "test_reruns", "test_calibration", "test_commands", "test_install"]
+
+
+def pytest_collection_modifyitems(items):
+    """Long files go first, so that the workers finish together."""
+    items.sort(key=lambda item: [*SLOWEST, item.path.stem].index(item.path.stem))
+
 
 @pytest.fixture(scope="session")
 def address():

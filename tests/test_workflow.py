@@ -158,7 +158,8 @@ def test_a_head_predicts_a_new_slide_as_in_the_study(full, tmp_path):
 
 def test_an_unreadable_slide_stops_with_its_name_keeps_finished_work_and_hides_the_old_report(new_lab):
     lab = new_lab(rows_of(["cs2", "nz20"]), models={}, pad={"extractors": []}).generate()
-    lab.run()
+    lab.run("tables")
+    (lab.results / "report.html").write_text("of the earlier run")
     good, expected = (path := lab.folder / "s3_nz20.tif").read_bytes(), tables_in(lab.folder)
     with tifffile.TiffFile(path) as file:
         start = file.pages[0].dataoffsets[0]
@@ -274,6 +275,7 @@ def test_the_reference_studies_need_only_a_folder(new_lab, scc, name, extent):
         "encoders": dict.fromkeys(("imagenet_resnet18", "dino", "dinov2"), TINY | {"input_size": 32}),
         "models": {model: {"epochs": 1, "hidden": 4, "input_size": 32} for model in ("two_layer", "dino", "dinov2")}
         | {"resnet18": STUDY["models"]["tuned"] | {"input_size": 32}},
+        **{key: STUDY[key] for key in ("n_resamples", "bbsd", "mmd", "pad", "matching")},
     }
     overrides = [f"{key}={json.dumps(value)}" for key, value in small.items()]
     lab.run("all" if name == "hinke2025" else "tables", "--config", f"folder={scc}", *overrides)
