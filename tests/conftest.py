@@ -27,6 +27,14 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: [*SLOWEST, item.path.stem].index(item.path.stem))
 
 
+@pytest.fixture(autouse=True)
+def one_thread():
+    """`scanshift predict` takes every core. Later tests' threads would then spin against the other worker's."""
+    yield
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
+
+
 @pytest.fixture(scope="session")
 def address():
     with tempfile.TemporaryDirectory() as folder:
