@@ -63,7 +63,9 @@ def test_nothing_changed_runs_and_writes_nothing(lab):
     assert state() == before
 
 
-@pytest.mark.parametrize(("age", "replaced"), [(0, "s5_nz20.tif"), (10**6, "s6_nz20.tif")])
+@pytest.mark.parametrize(
+    ("age", "replaced"), [pytest.param(0, "s5_nz20.tif", marks=pytest.mark.variant), (10**6, "s6_nz20.tif")]
+)
 def test_one_slide_replaced(lab, age, replaced):
     shutil.copy(lab.folder / "s0_nz20.tif", lab.folder / replaced)
     os.utime(lab.folder / replaced, (time.time() - age,) * 2)
@@ -81,6 +83,7 @@ def test_one_scanners_polygons_edited(lab):
     assert_reruns(lab, touching("gt450", THREE))
 
 
+@pytest.mark.variant
 def test_one_scanners_row_removed(lab):
     lab.rows = [row for row in lab.rows if row["path"] != "s4_cs2.tif"]
     assert_reruns(lab, touching("cs2", THREE))

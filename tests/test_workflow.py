@@ -267,7 +267,9 @@ def scc(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(("name", "extent"), [("hinke2025", 224), ("multiscanner_scc", 229)])
+@pytest.mark.parametrize(
+    ("name", "extent"), [("hinke2025", 224), pytest.param("multiscanner_scc", 229, marks=pytest.mark.variant)]
+)
 def test_the_reference_studies_need_only_a_folder(new_lab, scc, name, extent):
     lab = new_lab()
     lab.file = ROOT / f"config/{name}.yaml"
