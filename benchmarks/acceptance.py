@@ -9,9 +9,9 @@ import sys
 
 import numpy as np
 
-from scanshift.analysis.cases import cases_of
-from scanshift.inputs.scores import read_scores
+from scanshift.scores.tables import read_scores
 from scanshift.stats import Decision, acceptance_test
+from scanshift.validation.cases import cases_of
 
 CUTOFF, SIZES, STUDIES = 0.192, (30, 124, 500), 2000
 

@@ -15,27 +15,27 @@ from colon_slides import ADVANCED, SHARES, SIDE
 from PIL import Image
 from scipy.special import softmax
 
-from scanshift.analysis.cases import Cases
-from scanshift.correction.base import Correction, Level, NoCorrection
+from scanshift.base.digests import digest
+from scanshift.base.storage import whole
+from scanshift.base.tables import select
 from scanshift.correction.candidates import Candidate, Sample, candidates_for
 from scanshift.correction.rescoring import Behind, behind_pixels
 from scanshift.correction.scans import Scans, Side
 from scanshift.correction.selection import Attempt
 from scanshift.correction.trial import try_corrections
 from scanshift.demo.scanners import SCANNERS, Scanner
-from scanshift.digests import digest
-from scanshift.inputs.feature_files import read_features
 from scanshift.models.classifier import load_classifier
 from scanshift.models.device import CPU
 from scanshift.models.inference import run
 from scanshift.models.training import fit, labelled_examples, new_classifier, save_trained
 from scanshift.models.weights import fetch, load_backbone
+from scanshift.scores.feature_files import read_features
 from scanshift.slides.pixels import PixelStore
 from scanshift.stats.calls import Rules, changed_calls
-from scanshift.storage import whole
 from scanshift.study.settings import Model
 from scanshift.study.splits import stratified_splits
-from scanshift.tables import select
+from scanshift.transforms.base import Correction, Level, NoCorrection
+from scanshift.validation.cases import Cases
 
 REFERENCE = "cs2"
 NOISE = "_noise"  # after a scanner's name: the reference with that scanner's noise and JPEG, which nothing undoes
@@ -156,9 +156,9 @@ def head(colon: Colon, classes: list[str], seed: int) -> Subject:
 
 
 def abmil(colon: Colon, classes: list[str], seed: int) -> Subject:
-    from scanshift.slide_level.bags import Bag, Bags
-    from scanshift.slide_level.models import SlideModel
-    from scanshift.slide_level.training import train_attention
+    from scanshift.models.slide_level.bags import Bag, Bags
+    from scanshift.models.slide_level.models import SlideModel
+    from scanshift.models.slide_level.training import train_attention
     from scanshift.study.sheet import Slide
 
     features = colon.side(REFERENCE).features["dinov2"]

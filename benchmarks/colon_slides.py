@@ -13,8 +13,8 @@ import pandas as pd
 import yaml
 from PIL import Image
 
+from scanshift.base.digests import derive_seed
 from scanshift.demo.scanners import SCANNERS
-from scanshift.digests import derive_seed
 from scanshift.models.device import CPU
 from scanshift.models.inference import run
 from scanshift.models.weights import fetch, load_backbone

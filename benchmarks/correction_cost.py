@@ -12,13 +12,13 @@ import numpy as np
 import torch
 
 from scanshift.correction.module import PixelModule
-from scanshift.correction.pixels import AffineColour, ColourAndSpectrum, Spectrum
-from scanshift.hardware import Request
 from scanshift.models.device import Device, claim
 from scanshift.models.inference import to_device
 from scanshift.models.weights import fetch, load_backbone
 from scanshift.study.config import Compute
+from scanshift.study.hardware import Request
 from scanshift.study.settings import Encoder
+from scanshift.transforms.pixels import AffineColour, ColourAndSpectrum, Spectrum
 
 SIDE = 224
 REPEATS = 3

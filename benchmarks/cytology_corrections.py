@@ -17,12 +17,12 @@ from scipy.special import softmax
 from sklearn.cluster import KMeans
 from torch import nn
 
-from scanshift.correction.base import Level
 from scanshift.correction.registry import CORRECTIONS
 from scanshift.models.device import CPU
 from scanshift.models.inference import run
 from scanshift.models.weights import fetch, load_backbone
 from scanshift.study.settings import Encoder
+from scanshift.transforms.base import Level
 
 REFERENCE = "Aperio"
 CLUSTERS = 4

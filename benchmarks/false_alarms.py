@@ -7,10 +7,10 @@ import sys
 
 import numpy as np
 
-from scanshift.analysis.comparison import groups
+from scanshift.base.storage import read_frame
+from scanshift.base.tables import matrix
+from scanshift.shift.comparison import groups
 from scanshift.stats.mmd import Kernel
-from scanshift.storage import read_frame
-from scanshift.tables import matrix
 
 SPLITS, RESAMPLES, ALPHA = 1000, 199, 0.05
 

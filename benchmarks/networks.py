@@ -21,7 +21,6 @@ from baseline import loader
 from reading import cut
 from timing import timed
 
-from scanshift.hardware import Request
 from scanshift.models.device import Device, claim
 from scanshift.models.inference import run
 from scanshift.models.training import Examples, Gradients, fit, new_classifier
@@ -29,6 +28,7 @@ from scanshift.models.weights import fetch, load_backbone
 from scanshift.slides.pixels import PixelStore
 from scanshift.stats import ks_test, mmd_test
 from scanshift.study.config import Compute
+from scanshift.study.hardware import Request
 from scanshift.study.settings import Encoder, Trainable
 
 RESNET, VIT = "resnet18", "vit_base_patch16_224"

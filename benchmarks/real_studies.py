@@ -12,8 +12,8 @@ import pandas as pd
 import yaml
 from PIL import Image
 
+from scanshift.base.digests import derive_seed
 from scanshift.demo.scanners import SCANNERS
-from scanshift.digests import derive_seed
 from scanshift.study.splits import stratified_splits
 
 SIDE = 64  # the colon photographs are reduced to this, so that one core trains a network in a minute or two

@@ -12,14 +12,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from scanshift.analysis.cases import Cases
-from scanshift.correction.base import Level
 from scanshift.correction.candidates import Candidate
 from scanshift.correction.registry import CORRECTIONS
 from scanshift.correction.selection import Attempt
 from scanshift.correction.trial import try_corrections
 from scanshift.stats import acceptance_test
 from scanshift.stats.calls import Rules
+from scanshift.transforms.base import Level
+from scanshift.validation.cases import Cases
 
 CUTOFF = 0.192
 DRAWS = 200

@@ -1,10 +1,10 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
-from scanshift.analysis.patch_acceptance import PatchOutputs, judge_patch_models
-from scanshift.analysis.rescans import unmatched_paths
+from scanshift.base.storage import merge, read_findings, read_frame, write_findings
+from scanshift.pipeline.patch_acceptance import PatchOutputs, judge_patch_models
 from scanshift.slides.changes import changed_patches
 from scanshift.slides.pixels import PixelStore
-from scanshift.storage import merge, read_findings, read_frame, write_findings
+from scanshift.validation.rescans import unmatched_paths
 
 with running(snakemake.params) as job:
     pair = job.matched

@@ -1,10 +1,10 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
 from pathlib import Path
 
-from scanshift.analysis.conclusions import conclude
-from scanshift.storage import merge, read_findings, write_json
-from scanshift.tables import write_tables
+from scanshift.base.storage import merge, read_findings, write_json
+from scanshift.base.tables import write_tables
+from scanshift.pipeline.conclusions import conclude
 
 with running(snakemake.params) as job:
     findings = merge(map(read_findings, job.findings))

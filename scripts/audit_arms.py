@@ -1,8 +1,8 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
+from scanshift.base.storage import read_frame, write_findings
 from scanshift.calibration.audit import Store, audit_arms
 from scanshift.slides.pixels import PixelStore
-from scanshift.storage import read_frame, write_findings
 
 with running(snakemake.params) as job:
     stores = {

@@ -1,9 +1,9 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
-from scanshift.analysis.bbsd import compare_models
-from scanshift.analysis.layers import representation_shift
-from scanshift.storage import merge, read_frame, tagged, write_findings
-from scanshift.tables import read_layers
+from scanshift.base.storage import merge, read_frame, tagged, write_findings
+from scanshift.base.tables import read_layers
+from scanshift.shift.bbsd import compare_models
+from scanshift.shift.layers import representation_shift
 
 with running(snakemake.params) as job:
     source, target = read_frame(job.logits[job.source]), read_frame(job.logits[job.target])

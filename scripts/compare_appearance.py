@@ -1,8 +1,8 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
-from scanshift.analysis.appearance import compare_scanners
+from scanshift.base.storage import merge, read_frame, write_findings
+from scanshift.shift.appearance import compare_scanners
 from scanshift.slides.appearance import METRICS
-from scanshift.storage import merge, read_frame, write_findings
 
 with running(snakemake.params) as job:
     sets = {scanner: read_frame(path) for scanner, path in job.measured.items()}

@@ -1,8 +1,8 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
-from scanshift.correction.in_study import correct_scanner
+from scanshift.base.storage import merge, whole, write_findings
 from scanshift.models.device import claim
-from scanshift.storage import merge, whole, write_findings
+from scanshift.pipeline.study_corrections import correct_scanner
 
 with running(snakemake.params) as job, claim(job.request) as device, whole(job.output("folder")) as folder:
     findings = correct_scanner(job, device, folder)

@@ -1,6 +1,6 @@
-from scanshift.job import job
+from scanshift.pipeline.job import job
 
-from scanshift.download import download
+from scanshift.pipeline.download import download
 
 with job(snakemake.log):
     download(snakemake.params.record, snakemake.output[0])

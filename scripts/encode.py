@@ -1,15 +1,15 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
 import numpy as np
 
-from scanshift.migration.features import earlier_features
+from scanshift.base.slide_cache import STUDY_CACHE
+from scanshift.base.storage import read_frame, write_json
 from scanshift.models.device import claim
 from scanshift.models.encoding import encode_shard
 from scanshift.models.runner import Runner
 from scanshift.models.weights import load_backbone
-from scanshift.slide_cache import STUDY_CACHE
+from scanshift.pipeline.migration.features import earlier_features
 from scanshift.slides.pixels import SlidePixels
-from scanshift.storage import read_frame, write_json
 
 with running(snakemake.params) as job, claim(job.request) as device:
     index = read_frame(job.index)

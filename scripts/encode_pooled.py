@@ -1,10 +1,10 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
+from scanshift.base.storage import merge, read_frame, write_findings, write_frame
 from scanshift.models.classifier import load_classifier
 from scanshift.models.device import claim
 from scanshift.models.encoding import encode
 from scanshift.slides.pixels import PixelStore
-from scanshift.storage import merge, read_frame, write_findings, write_frame
 
 with running(snakemake.params) as job, claim(job.request) as device:
     model, what = load_classifier(job.model), "features of the pooled model"

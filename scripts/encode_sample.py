@@ -1,13 +1,13 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
+from scanshift.base.slide_cache import STUDY_CACHE
+from scanshift.base.storage import write_frame
+from scanshift.base.tables import write_layers
 from scanshift.models.device import claim
 from scanshift.models.encoding import encode_sample
 from scanshift.models.runner import Runner
 from scanshift.models.weights import load_backbone
-from scanshift.slide_cache import STUDY_CACHE
 from scanshift.slides.pixels import open_patches
-from scanshift.storage import write_frame
-from scanshift.tables import write_layers
 
 with running(snakemake.params) as job, claim(job.request) as device:
     index, pixels = open_patches(job.patches)

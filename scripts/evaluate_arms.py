@@ -1,7 +1,7 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
+from scanshift.base.storage import read_frame, write_findings
 from scanshift.calibration.evaluation import evaluate_arms
-from scanshift.storage import read_frame, write_findings
 
 with running(snakemake.params) as job:
     findings = evaluate_arms(

@@ -1,10 +1,10 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
 import numpy as np
 
-from scanshift.encoded import EncodedPatches
-from scanshift.storage import tagged, write_findings, write_frame
-from scanshift.tables import with_matrix
+from scanshift.base.encoded import EncodedPatches
+from scanshift.base.storage import tagged, write_findings, write_frame
+from scanshift.base.tables import with_matrix
 
 with running(snakemake.params) as job:
     encoded = EncodedPatches(job.encoded)

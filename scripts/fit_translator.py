@@ -1,16 +1,16 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
 import shutil
 from pathlib import Path
 
 import numpy as np
 
+from scanshift.base.storage import read_frame, tagged, whole, write_findings
 from scanshift.calibration.translator import Translator
-from scanshift.freshness.records import Records
 from scanshift.models.device import claim
-from scanshift.planning.paths import CHECKPOINTS
+from scanshift.pipeline.freshness.records import Records
+from scanshift.pipeline.planning.paths import CHECKPOINTS
 from scanshift.slides.pixels import PixelStore
-from scanshift.storage import read_frame, tagged, whole, write_findings
 
 with running(snakemake.params) as job, claim(job.request) as device:
     training, template = np.flatnonzero(read_frame(job.store.index)["split"] == "train"), PixelStore(job.template)

@@ -1,4 +1,4 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
 from scanshift.demo.cohort import generate
 

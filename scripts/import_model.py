@@ -1,7 +1,7 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
+from scanshift.base.storage import whole
 from scanshift.models.classifier import import_classifier
-from scanshift.storage import whole
 
 with running(snakemake.params) as job, whole(job.output("folder")) as folder:
     import_classifier(job.settings, job.classes, job.patches.size, folder, patches=job.patches.model_dump())

@@ -1,11 +1,11 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
+from scanshift.base.storage import read_frame, write_findings
 from scanshift.calibration.inspection import inspect_arms
 from scanshift.models.classifier import load_classifier
 from scanshift.models.device import claim
 from scanshift.models.weights import load_backbone
 from scanshift.slides.pixels import PixelStore
-from scanshift.storage import read_frame, write_findings
 
 with running(snakemake.params) as job, claim(job.request) as device:
     findings = inspect_arms(

@@ -1,7 +1,7 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
-from scanshift.slide_level.findings import accept_slides, compare_slides
-from scanshift.storage import merge, read_frame, tagged, write_findings
+from scanshift.base.storage import merge, read_frame, tagged, write_findings
+from scanshift.pipeline.slide_findings import accept_slides, compare_slides
 
 with running(snakemake.params) as job:
     source, target = read_frame(job.logits[job.source]), read_frame(job.logits[job.target])

@@ -1,11 +1,11 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
+from scanshift.base.storage import merge, read_findings, write_findings
 from scanshift.models.device import claim
-from scanshift.slide_level.bags import open_bags
-from scanshift.slide_level.models import load_slide_model
-from scanshift.slide_level.pictures import attention_pictures
+from scanshift.models.slide_level.bags import open_bags
+from scanshift.models.slide_level.models import load_slide_model
+from scanshift.models.slide_level.pictures import attention_pictures
 from scanshift.slides.changes import changed_slides
-from scanshift.storage import merge, read_findings, write_findings
 
 with running(snakemake.params) as job, claim(job.request) as device:
     parts, changed = [], read_findings(job.judgement).get("changed_calls", [])

@@ -1,8 +1,8 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
-from scanshift.slide_cache import STUDY_CACHE
+from scanshift.base.slide_cache import STUDY_CACHE
+from scanshift.base.storage import read_frame, tagged, write_findings, write_frame
 from scanshift.slides.matching import register_cohorts
-from scanshift.storage import read_frame, tagged, write_findings, write_frame
 
 with running(snakemake.params) as job:
     source = read_frame(job.indexes[job.source])

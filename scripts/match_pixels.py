@@ -1,6 +1,6 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
-from scanshift.slide_cache import STUDY_CACHE
+from scanshift.base.slide_cache import STUDY_CACHE
 from scanshift.slides.matched_pixels import open_pairs
 from scanshift.slides.stores import write_store
 

@@ -1,11 +1,11 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
-from scanshift.analysis.appearance import describe_scanner
-from scanshift.slide_cache import STUDY_CACHE
+from scanshift.base.slide_cache import STUDY_CACHE
+from scanshift.base.storage import write_findings, write_frame
+from scanshift.shift.appearance import describe_scanner
 from scanshift.slides.appearance import METRICS, measure_slides
 from scanshift.slides.pictures import gallery
 from scanshift.slides.pixels import open_patches
-from scanshift.storage import write_findings, write_frame
 
 with running(snakemake.params) as job:
     index, pixels = open_patches(job.patches)

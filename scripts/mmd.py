@@ -1,9 +1,9 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
-from scanshift.analysis.layers import representation_shift
-from scanshift.analysis.mmd import compare_features
-from scanshift.storage import merge, read_frame, tagged, write_findings
-from scanshift.tables import read_layers
+from scanshift.base.storage import merge, read_frame, tagged, write_findings
+from scanshift.base.tables import read_layers
+from scanshift.shift.layers import representation_shift
+from scanshift.shift.mmd import compare_features
 
 with running(snakemake.params) as job:
     pair = job.source, job.target

@@ -1,10 +1,10 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
 import numpy as np
 
-from scanshift.calibration.stains import Normaliser
+from scanshift.base.storage import read_frame
 from scanshift.slides.pixels import PixelStore, write_array
-from scanshift.storage import read_frame
+from scanshift.transforms.stains import Normaliser
 
 with running(snakemake.params) as job:
     pixels, template = PixelStore(job.store.pixels), PixelStore(job.template)

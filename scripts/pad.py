@@ -1,9 +1,9 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
+from scanshift.base.sampling import with_splits
+from scanshift.base.storage import read_frame, tagged, write_findings
 from scanshift.models.device import claim
-from scanshift.models.discriminator import pad
-from scanshift.sampling import with_splits
-from scanshift.storage import read_frame, tagged, write_findings
+from scanshift.shift.discriminator import pad
 
 with running(snakemake.params) as job, claim(job.request) as device:
     features = {scanner: with_splits(read_frame(path), job.splits) for scanner, path in job.features.items()}

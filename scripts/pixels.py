@@ -1,9 +1,9 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
-from scanshift.slide_cache import STUDY_CACHE
+from scanshift.base.slide_cache import STUDY_CACHE
+from scanshift.base.storage import read_frame, whole
 from scanshift.slides.pixels import SlidePixels
 from scanshift.slides.stores import write_store
-from scanshift.storage import read_frame, whole
 
 with running(snakemake.params) as job, whole(job.output("digest")) as digest:
     pixels = SlidePixels(read_frame(job.index), job.cohort, job.patches)

@@ -1,14 +1,14 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
+from scanshift.base.slide_cache import STUDY_CACHE
+from scanshift.base.storage import merge, read_frame, write_findings, write_frame
+from scanshift.base.tables import matrix, write_layers
 from scanshift.models.classifier import load_classifier
 from scanshift.models.device import claim
 from scanshift.models.prediction import predict
 from scanshift.models.runner import Runner
-from scanshift.slide_cache import STUDY_CACHE
-from scanshift.slide_level.from_files import INDEX_COLUMNS
+from scanshift.pipeline.stored_features import INDEX_COLUMNS
 from scanshift.slides.pixels import open_patches
-from scanshift.storage import merge, read_frame, write_findings, write_frame
-from scanshift.tables import matrix, write_layers
 
 with running(snakemake.params) as job, claim(job.request) as device:
     features = {encoder: matrix(read_frame(path), "feature") for encoder, path in job.features.items()}

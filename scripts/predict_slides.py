@@ -1,12 +1,12 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
 import pandas as pd
 
+from scanshift.base.storage import merge, write_findings, write_frame
 from scanshift.models.device import claim
-from scanshift.slide_level.bags import open_bags
-from scanshift.slide_level.models import load_slide_model
-from scanshift.slide_level.prediction import predict_slides
-from scanshift.storage import merge, write_findings, write_frame
+from scanshift.models.slide_level.bags import open_bags
+from scanshift.models.slide_level.models import load_slide_model
+from scanshift.models.slide_level.prediction import predict_slides
 
 with running(snakemake.params) as job, claim(job.request) as device:
     frames, findings, on_own_scanner = [], [], job.source == job.target

@@ -1,8 +1,8 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
-from scanshift.analysis.layers import project_features, project_models
-from scanshift.storage import merge, read_frame, tagged, write_findings
-from scanshift.tables import read_layers
+from scanshift.base.storage import merge, read_frame, tagged, write_findings
+from scanshift.base.tables import read_layers
+from scanshift.shift.layers import project_features, project_models
 
 with running(snakemake.params) as job:
     parts = []

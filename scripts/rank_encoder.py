@@ -1,8 +1,8 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
-from scanshift.analysis.ranking import rank_encoder
-from scanshift.sampling import with_splits
-from scanshift.storage import read_frame, tagged, write_findings
+from scanshift.base.sampling import with_splits
+from scanshift.base.storage import read_frame, tagged, write_findings
+from scanshift.shift.ranking import rank_encoder
 
 with running(snakemake.params) as job:
     features = {scanner: with_splits(read_frame(path), job.splits) for scanner, path in job.features.items()}

@@ -1,7 +1,7 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
-from scanshift.slide_level.from_files import sample_features
-from scanshift.storage import write_findings, write_frame
+from scanshift.base.storage import write_findings, write_frame
+from scanshift.pipeline.stored_features import sample_features
 
 with running(snakemake.params) as job:
     features, findings = sample_features(job.cohort, job.classes, job.max_per_slide)

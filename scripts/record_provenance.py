@@ -1,9 +1,9 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
 from itertools import starmap
 
-from scanshift.provenance import describe_store, describe_streamed, describe_weights, record
-from scanshift.storage import read_json, write_json
+from scanshift.base.storage import read_json, write_json
+from scanshift.pipeline.provenance import describe_store, describe_streamed, describe_weights, record
 
 with running(snakemake.params) as job:
     provenance = record(

@@ -1,9 +1,9 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
+from scanshift.base.storage import read_json, whole
+from scanshift.base.tables import read_tables
 from scanshift.report.page import write_report
 from scanshift.report.terminal import verdicts_text
-from scanshift.storage import read_json, whole
-from scanshift.tables import read_tables
 
 with running(snakemake.params) as job:
     pictures, provenance = read_json(job.pictures)["pictures"], read_json(job.provenance)

@@ -1,7 +1,7 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
-from scanshift.preflight.check import review
-from scanshift.storage import write_findings
+from scanshift.base.storage import write_findings
+from scanshift.pipeline.preflight.check import review
 
 with running(snakemake.params) as job:
     write_findings(job.output("findings"), review(job.study))

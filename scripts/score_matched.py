@@ -1,15 +1,15 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
+from scanshift.base.slide_cache import STUDY_CACHE
+from scanshift.base.storage import write_findings, write_frame
 from scanshift.models.classifier import load_classifier
 from scanshift.models.device import claim
-from scanshift.models.matched import run_on_matched
 from scanshift.models.runner import Runner
 from scanshift.models.weights import load_backbone
-from scanshift.planning.paths import RESULTS
-from scanshift.slide_cache import STUDY_CACHE
+from scanshift.pipeline.planning.paths import RESULTS
+from scanshift.shift.matched_networks import run_on_matched
 from scanshift.slides.as_scanned import held_out_as_scanned
 from scanshift.slides.matched_pixels import open_pairs
-from scanshift.storage import write_findings, write_frame
 
 with running(snakemake.params) as job, claim(job.request) as device:
     index, pairs = open_pairs(job.pairs)

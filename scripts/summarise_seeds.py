@@ -1,7 +1,7 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
-from scanshift.analysis.spread import spread
-from scanshift.tables import read_tables, write_table
+from scanshift.base.tables import read_tables, write_table
+from scanshift.shift.spread import spread
 
 with running(snakemake.params) as job:
     write_table("spread", spread([read_tables(paths) for paths in job.tables.values()]), job.output("spread"))

@@ -1,8 +1,8 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
-from scanshift.slide_cache import STUDY_CACHE
+from scanshift.base.slide_cache import STUDY_CACHE
+from scanshift.base.storage import write_findings, write_frame
 from scanshift.slides.tiling import tile_cohort
-from scanshift.storage import write_findings, write_frame
 
 with running(snakemake.params) as job:
     index, findings = tile_cohort(

@@ -1,13 +1,13 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
 import pandas as pd
 
+from scanshift.base.storage import read_frame, whole
+from scanshift.base.tables import matrix
 from scanshift.models.classifier import reference
 from scanshift.models.device import claim
 from scanshift.models.training import fit, labelled_examples, new_classifier, save_trained
 from scanshift.slides.pixels import PixelStore
-from scanshift.storage import read_frame, whole
-from scanshift.tables import matrix
 
 with running(snakemake.params) as job, claim(job.request) as device, whole(job.output("folder")) as folder:
     what = f"training {job.output('folder')}"

@@ -1,11 +1,11 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
+from scanshift.base.storage import whole
 from scanshift.models.device import claim
+from scanshift.models.slide_level.bags import open_bags
+from scanshift.models.slide_level.models import about_features
+from scanshift.models.slide_level.training import train_attention
 from scanshift.models.training import save_trained
-from scanshift.slide_level.bags import open_bags
-from scanshift.slide_level.models import about_features
-from scanshift.slide_level.training import train_attention
-from scanshift.storage import whole
 
 with running(snakemake.params) as job, claim(job.request) as device, whole(job.output("folder")) as folder:
     what = f"training {job.output('folder')}"

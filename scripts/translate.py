@@ -1,6 +1,6 @@
-from scanshift.job import running
+from scanshift.pipeline.job import running
 
-from scanshift.calibration.networks import load_generator, translate
+from scanshift.models.cyclegan import load_generator, translate
 from scanshift.models.device import claim
 from scanshift.slides.pixels import PixelStore, write_array
 

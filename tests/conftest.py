@@ -11,7 +11,7 @@ import pytest  # noqa: E402
 from hypothesis import HealthCheck, settings  # noqa: E402
 from lab import Lab  # noqa: E402
 
-from scanshift.warm.servers import job_servers  # noqa: E402
+from scanshift.pipeline.warm.servers import job_servers  # noqa: E402
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
@@ -37,7 +37,7 @@ def one_thread():
 @pytest.fixture(scope="session")
 def address():
     """Job servers for all of this process's runs, so that their imports are paid once."""
-    with job_servers(["snakemake.cli", "snakemake.api", "scanshift.planning.planner"]) as addresses:
+    with job_servers(["snakemake.cli", "snakemake.api", "scanshift.pipeline.planning.planner"]) as addresses:
         yield addresses
 
 

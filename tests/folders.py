@@ -9,9 +9,9 @@ import yaml
 from PIL import Image
 
 from scanshift.demo.tissue import section
-from scanshift.preflight.check import check
-from scanshift.preflight.init import init
-from scanshift.preflight.warnings import find_warnings
+from scanshift.pipeline.preflight.check import check
+from scanshift.pipeline.preflight.init import init
+from scanshift.pipeline.preflight.warnings import find_warnings
 from scanshift.study.plan import load_study
 
 TISSUE = section("folders", 256, ["Dermis", "SCC"]).pixels

@@ -18,12 +18,12 @@ import pytest
 import snakemake
 import yaml
 
+from scanshift.base.tables import read_tables
 from scanshift.cli import snakemake_arguments
 from scanshift.demo.cohort import generate
+from scanshift.pipeline.warm.launch import ADDRESSES
+from scanshift.pipeline.warm.servers import LAUNCHER
 from scanshift.study.sheet import read_sheet
-from scanshift.tables import read_tables
-from scanshift.warm.launch import ADDRESSES
-from scanshift.warm.servers import LAUNCHER
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"

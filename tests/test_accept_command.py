@@ -14,10 +14,10 @@ from printed import scanshift
 from test_acceptance import NEXT_STEPS, other_cases, rescans
 
 from scanshift import __version__
-from scanshift.acceptance_terms import Step
+from scanshift.base.acceptance_terms import Step
+from scanshift.base.tables import read_tables
 from scanshift.commands.accept import accept
 from scanshift.demo.scores import TABLES, write_examples
-from scanshift.tables import read_tables
 
 EXAMPLE = ROOT / "examples/rescans.csv"
 RULES = ["--reference", "old", "--cutoff", "0.5"]

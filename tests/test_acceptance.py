@@ -6,12 +6,12 @@ import pytest
 from lab import DATA, needs_data
 from sklearn.metrics import cohen_kappa_score, recall_score
 
-from scanshift.acceptance_terms import Step
+from scanshift.base.acceptance_terms import Step
+from scanshift.base.errors import InputError
+from scanshift.base.tables import select
 from scanshift.commands.accept import accept
-from scanshift.errors import InputError
 from scanshift.report.acceptance_words import STEPS
 from scanshift.stats import acceptance_test
-from scanshift.tables import select
 
 
 def scores_of(calls):

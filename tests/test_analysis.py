@@ -4,17 +4,17 @@ import pytest
 from lab import DATA, needs_data
 from scipy import stats
 
-from scanshift.analysis.aggregates import aggregates
-from scanshift.analysis.bbsd import compare_outputs
-from scanshift.analysis.comparison import equal_mix
-from scanshift.analysis.conclusions import with_verdicts
-from scanshift.analysis.estimates import thresholded_confidence
-from scanshift.analysis.layers import representation_shift
-from scanshift.analysis.matched import agreement, drop_curve, retrieval
-from scanshift.analysis.pad import pad_scores, scanner_scores
-from scanshift.analysis.published import published_cells
-from scanshift.analysis.ranking import balanced_cells, robustness_index
-from scanshift.tables import as_table, select, with_matrix
+from scanshift.base.tables import as_table, select, with_matrix
+from scanshift.pipeline.conclusions import with_verdicts
+from scanshift.shift.aggregates import aggregates
+from scanshift.shift.bbsd import compare_outputs
+from scanshift.shift.comparison import equal_mix
+from scanshift.shift.estimates import thresholded_confidence
+from scanshift.shift.layers import representation_shift
+from scanshift.shift.matched import agreement, drop_curve, retrieval
+from scanshift.shift.pad import pad_scores, scanner_scores
+from scanshift.shift.published import published_cells
+from scanshift.shift.ranking import balanced_cells, robustness_index
 
 
 @pytest.fixture

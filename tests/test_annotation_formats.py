@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from test_annotations import JUNK, box, coco, feature, picture, read  # noqa: F401
 
+from scanshift.base.errors import InputError
 from scanshift.commands.predict import geojson
-from scanshift.errors import InputError
 from scanshift.slides.annotations import read_annotations
 from scanshift.slides.shapes import enclosed
 from scanshift.slides.strokes import Stroke, joined

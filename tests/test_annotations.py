@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from lab import DATA, needs_data
 from matplotlib.path import Path as Outline
 
-from scanshift.errors import InputError
+from scanshift.base.errors import InputError
 from scanshift.slides import shapes as shapes_module
 from scanshift.slides.annotations import Shape, read_annotations
 from scanshift.slides.labels import class_regions, label_grid

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from scanshift.base.columns import TABLES
+from scanshift.base.tables import ALL, as_tables
 from scanshift.calibration.deployment import attach_filter
-from scanshift.calibration.stains import METHODS
-from scanshift.columns import TABLES
 from scanshift.commands.predict import predict
 from scanshift.demo.tissue import section
 from scanshift.models.classifier import save_classifier
@@ -18,7 +18,7 @@ from scanshift.report.blocks import Plot, Results
 from scanshift.study.arms import ARMS, Images, arms_made_by
 from scanshift.study.calibration import Arm, Calibration, Classifier, Filter
 from scanshift.study.settings import Patches
-from scanshift.tables import ALL, as_tables
+from scanshift.transforms.stains import METHODS
 
 
 def test_every_arm_of_the_config_has_a_record_and_a_way_to_make_its_images():

@@ -9,17 +9,16 @@ from lab import ROOT, STUDY, TINY
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
+from scanshift.base.tables import matrix, read_tables, select
 from scanshift.calibration import patients, translator
 from scanshift.calibration.augmentation import Augmentation
 from scanshift.calibration.cyclegan import CycleGan
-from scanshift.calibration.networks import Generator, load_generator, translate
-from scanshift.calibration.stains import Normaliser, normaliser, stain_basis
 from scanshift.cli import main
 from scanshift.demo.scanners import SCANNERS
 from scanshift.demo.tissue import section
-from scanshift.hardware import Request
+from scanshift.models.cyclegan import Generator, load_generator, translate
 from scanshift.models.device import CPU
-from scanshift.planning.planner import Planner
+from scanshift.pipeline.planning.planner import Planner
 from scanshift.report.blocks import Results
 from scanshift.report.calibration import verdicts
 from scanshift.slides.nuclei import given_nuclei, nuclear_features, segment
@@ -29,10 +28,11 @@ from scanshift.stats.classification import log_odds
 from scanshift.study.calibration import Filter, Gan
 from scanshift.study.cohort import Cohort
 from scanshift.study.config import Compute
+from scanshift.study.hardware import Request
 from scanshift.study.plan import load_study
 from scanshift.study.settings import Patches
 from scanshift.study.sheet import Slide
-from scanshift.tables import matrix, read_tables, select
+from scanshift.transforms.stains import Normaliser, normaliser, stain_basis
 
 ARMS = ["none", "cross_organ", "same_organ", "no_reconstruction", "reinhard", "macenko", "ceiling"]
 STRICT = 0.45  # a least sharpness that some generated patches fall short of

@@ -12,34 +12,34 @@ from attention_models import WIDTH, bag, clam_like, export
 from pretend_card import CUDA, pretend_card
 from torch import nn
 
-from scanshift.analysis.conclusions import conclude
-from scanshift.analysis.devices import device_warnings
+from scanshift.base.errors import InputError
+from scanshift.base.storage import write_json
+from scanshift.base.tables import with_matrix
 from scanshift.calibration.augmentation import Augmentation
 from scanshift.calibration.inspection import grad_cam
 from scanshift.calibration.translator import Translator
 from scanshift.correction.module import in_front_of
-from scanshift.correction.pixels import ColourAndSpectrum
-from scanshift.errors import InputError
-from scanshift.hardware import Request
 from scanshift.models import cards
 from scanshift.models.device import CPU, Device, claim
-from scanshift.models.discriminator import pad
 from scanshift.models.feeding import Feeder
 from scanshift.models.inference import recording, run
 from scanshift.models.loaders import open_network
 from scanshift.models.precision import settled, validated_in
+from scanshift.models.slide_level.bags import Bag, Bags
+from scanshift.models.slide_level.models import SlideModel, open_model
+from scanshift.models.slide_level.training import train_attention
 from scanshift.models.training import Examples, fit, new_classifier
 from scanshift.models.weights import fetch
-from scanshift.slide_level.bags import Bag, Bags
-from scanshift.slide_level.models import SlideModel, open_model
-from scanshift.slide_level.training import train_attention
+from scanshift.pipeline.conclusions import conclude
+from scanshift.shift.devices import device_warnings
+from scanshift.shift.discriminator import pad
 from scanshift.slides.pixels import PixelStore
-from scanshift.storage import write_json
 from scanshift.study.calibration import Gan
 from scanshift.study.config import Compute, Pad
+from scanshift.study.hardware import Request
 from scanshift.study.settings import Encoder, Model, Trainable
 from scanshift.study.sheet import Slide
-from scanshift.tables import with_matrix
+from scanshift.transforms.pixels import ColourAndSpectrum
 
 IS_REAL = bool(os.getenv("SCANSHIFT_REAL_CARD"))
 LABELS = np.arange(48) % 2

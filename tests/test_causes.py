@@ -8,14 +8,15 @@ import pytest
 import torch
 from lab import rows_of
 
-from scanshift.analysis.undoing import find_cause
-from scanshift.columns import TABLES
+from scanshift.base.columns import TABLES
+from scanshift.base.tables import as_tables
 from scanshift.demo.cohort import write_pyramid
 from scanshift.demo.tissue import section
-from scanshift.models.causes import Tried, model_causes
 from scanshift.models.device import CPU
 from scanshift.report.blocks import Results
 from scanshift.report.causes import cause_sentence
+from scanshift.shift.cause_search import Tried, model_causes
+from scanshift.shift.model_causes import find_cause
 from scanshift.slides.appearance import grey, sharpness
 from scanshift.slides.matching import match
 from scanshift.slides.pixels import PixelStore
@@ -25,7 +26,6 @@ from scanshift.study.cohort import Cohort
 from scanshift.study.config import Matching
 from scanshift.study.settings import Patches
 from scanshift.study.sheet import Slide
-from scanshift.tables import as_tables
 
 TISSUE = section("a", 352, ["Dermis", "SCC", "Epidermis"]).pixels
 PATCHES = Patches(size=32, mpp=None, min_tissue_share=0.9)

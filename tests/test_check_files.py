@@ -15,8 +15,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image, ImageCms
 from test_annotations import CLASSES, asap, box, coco, feature, imagescope
 
-from scanshift.errors import InputError
-from scanshift.preflight import probes, reading
+from scanshift.base.errors import InputError
+from scanshift.pipeline.preflight import probes, reading
 from scanshift.report.drawing import STYLE, bars
 from scanshift.slides.fidelity import Fidelity, fidelity
 

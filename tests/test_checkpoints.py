@@ -16,7 +16,7 @@ import transformers
 from stand_ins import saved, stirred, textured
 from torch import nn
 
-from scanshift.errors import InputError
+from scanshift.base.errors import InputError
 from scanshift.models.classifier import import_classifier, load_classifier
 from scanshift.models.device import CPU, Device
 from scanshift.models.inference import run

@@ -11,9 +11,9 @@ import tifffile
 from lab import STUDY, TINY, Lab, rows_of, tables_in, wait_for
 from printed import scanshift
 
+from scanshift.base.tables import select
 from scanshift.demo.cohort import generate
 from scanshift.study.sheet import read_sheet
-from scanshift.tables import select
 
 LABELS = ["benign", "SCC"]
 FEATURES = "results/features/tiny/cs2.parquet"

@@ -14,12 +14,12 @@ from PIL import Image
 from scipy.special import softmax
 from test_annotations import asap, imagescope, qupath
 
+from scanshift.base.errors import InputError
+from scanshift.base.tables import select
 from scanshift.cli import main
 from scanshift.commands import compare as compare_module
 from scanshift.commands.embeddings import load
 from scanshift.demo.tissue import section
-from scanshift.errors import InputError
-from scanshift.tables import select
 
 
 @pytest.fixture

@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from scanshift.base.errors import InputError
 from scanshift.cli import main
 from scanshift.commands import compare as compare_module
-from scanshift.errors import InputError
-from scanshift.inputs import table_files, vectors
-from scanshift.inputs.vectors import read_vectors
+from scanshift.scores import table_files, vectors
+from scanshift.scores.vectors import read_vectors
 
 RNG = np.random.default_rng(0)
 N = 48

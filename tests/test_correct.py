@@ -9,7 +9,8 @@ import pytest
 from lab import DATA, needs_data
 from scipy.special import expit, softmax
 
-from scanshift.analysis.cases import Cases
+from scanshift.base.errors import InputError
+from scanshift.base.tables import read_tables
 from scanshift.cli import main
 from scanshift.commands.accept import accept
 from scanshift.commands.apply import apply
@@ -17,9 +18,8 @@ from scanshift.commands.correct import correct
 from scanshift.correction.candidates import Candidate
 from scanshift.correction.features import MeanShift, Ridge
 from scanshift.correction.trial import try_corrections
-from scanshift.errors import InputError
 from scanshift.stats.calls import Rules
-from scanshift.tables import read_tables
+from scanshift.validation.cases import Cases
 
 
 def rescans(count=120, seed=0, shift=1.5):

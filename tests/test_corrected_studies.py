@@ -12,9 +12,9 @@ from attention_models import WIDTH, bag, clam_like, export, feature_cohort, plai
 from lab import STUDY, TINY, rows_of
 from printed import scanshift
 
+from scanshift.base.storage import read_findings
+from scanshift.base.tables import select
 from scanshift.report.correction import commands
-from scanshift.storage import read_findings
-from scanshift.tables import select
 
 
 class Redness(torch.nn.Module):

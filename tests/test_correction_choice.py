@@ -7,7 +7,6 @@ import pytest
 from scipy.special import expit
 from scipy.stats import ks_2samp
 
-from scanshift.correction.base import Level
 from scanshift.correction.candidates import Sample, candidates_for
 from scanshift.correction.selection import (
     choose_on_other_cases,
@@ -15,6 +14,7 @@ from scanshift.correction.selection import (
     distribution_distance,
     simplest_of_the_best,
 )
+from scanshift.transforms.base import Level
 
 
 def chosen_for_scores(reference, new, units=None):

@@ -12,16 +12,16 @@ import torch
 from scipy.interpolate import RegularGridInterpolator
 from test_corrections import blurred, gap, textures, toned
 
-from scanshift.calibration.networks import Generator, save_generator
+from scanshift.base.errors import InputError
 from scanshift.correction import slide_files
 from scanshift.correction.folder import Fit, Origin, load_corrections, save_corrections
 from scanshift.correction.generator import ReverseGenerator
 from scanshift.correction.module import ColourTable, PixelModule, in_front_of
-from scanshift.correction.pixels import ColourAndSpectrum
 from scanshift.correction.slide_files import correct_slide, write_pyramid
-from scanshift.errors import InputError
+from scanshift.models.cyclegan import Generator, save_generator
 from scanshift.slides.reader import SlideReader
 from scanshift.study.calibration import Gan
+from scanshift.transforms.pixels import ColourAndSpectrum
 
 ORIGIN = Origin(model="m", reference="old", patch_size=48, mpp=2.0)
 

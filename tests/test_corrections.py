@@ -6,11 +6,11 @@ import pytest
 from PIL import ImageCms
 from scipy.special import expit, logit, softmax
 
-from scanshift.correction import spectrum
+from scanshift.base.errors import InputError
 from scanshift.correction.features import MeanShift, Ridge
-from scanshift.correction.pixels import AffineColour, ColourAndSpectrum, CubicColour, IccProfile, Spectrum
 from scanshift.correction.scores import Line, QuantileMap
-from scanshift.errors import InputError
+from scanshift.transforms import spectrum
+from scanshift.transforms.pixels import AffineColour, ColourAndSpectrum, CubicColour, IccProfile, Spectrum
 
 MIXING = np.array([[0.8, 0.1, 0.0], [0.05, 0.7, 0.1], [0.0, 0.15, 0.75]])
 

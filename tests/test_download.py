@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from lab import rows_of
 
-from scanshift.download import download
-from scanshift.errors import InputError
+from scanshift.base.errors import InputError
+from scanshift.pipeline.download import download
 
 
 class Record(BaseHTTPRequestHandler):

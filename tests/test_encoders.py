@@ -12,7 +12,7 @@ from huggingface_hub import errors
 from safetensors.torch import load_file
 from stand_ins import PUBLISHED, SMALL, saved, stirred, textured
 
-from scanshift.errors import InputError
+from scanshift.base.errors import InputError
 from scanshift.models.device import CPU
 from scanshift.models.inference import run
 from scanshift.models.loaders import open_network
@@ -157,7 +157,7 @@ def test_registers_that_a_config_does_not_mention_are_not_dropped(tmp_path):
 
 
 def test_a_bare_file_runs_at_the_size_it_was_trained_at_and_its_mean_is_called_assumed(tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr("scanshift.logs.log.propagate", True)
+    monkeypatch.setattr("scanshift.base.logs.log.propagate", True)
     file = saved(PUBLISHED["h-optimus-0"].build(), tmp_path / "w.safetensors")
     fetch(Encoder(weights=file, architecture="vit_giant_patch14_reg4_dinov2", options=SMALL), 32, tmp_path / "stored")
     description = json.loads((tmp_path / "stored" / "model.json").read_text())["backbone"]

@@ -11,9 +11,9 @@ from scipy.special import expit
 from test_commands import command as command
 from test_commands import no_report as no_report
 
-from scanshift.planning.acceptance import Accept
-from scanshift.planning.shift import Pad
-from scanshift.preflight.purpose import fewest_patients
+from scanshift.pipeline.planning.acceptance import Accept
+from scanshift.pipeline.planning.shift import Pad
+from scanshift.pipeline.preflight.purpose import fewest_patients
 from scanshift.stats.limits import Share
 from scanshift.study.plan import load_study
 

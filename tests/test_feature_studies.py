@@ -9,18 +9,18 @@ from attention_models import WIDTH, bag, clam_like, export, feature_cohort, plai
 from lab import STUDY, TINY, rows_of
 from PIL import Image
 
+from scanshift.base.errors import InputError
+from scanshift.base.storage import read_findings, read_frame
+from scanshift.base.tables import select
 from scanshift.cli import main
-from scanshift.errors import InputError
 from scanshift.models.device import CPU
 from scanshift.models.inference import run
 from scanshift.models.weights import load_backbone
-from scanshift.planning.paths import RESULTS
-from scanshift.planning.report import ALL_JOBS
-from scanshift.preflight.check import check, describe
-from scanshift.preflight.init import init
-from scanshift.storage import read_findings, read_frame
+from scanshift.pipeline.planning.paths import RESULTS
+from scanshift.pipeline.planning.report import ALL_JOBS
+from scanshift.pipeline.preflight.check import check, describe
+from scanshift.pipeline.preflight.init import init
 from scanshift.study.plan import load_study
-from scanshift.tables import select
 
 SPLITS = ["train"] * 12 + ["test"] * 12
 FROM_FEATURES = {

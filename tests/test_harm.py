@@ -7,21 +7,21 @@ from scipy import stats
 from scipy.special import logit
 from sklearn.metrics import recall_score
 
-from scanshift.acceptance_terms import Decision, Design, LeftOut, Step
-from scanshift.analysis.acceptance import acceptance_findings
-from scanshift.analysis.bbsd import compare_outputs
-from scanshift.analysis.conclusions import conclude
-from scanshift.analysis.harm import Evidence, harm_of, next_step_of
-from scanshift.analysis.matched import agreement
-from scanshift.analysis.patch_acceptance import PatchOutputs, judge_patch_models
-from scanshift.analysis.rescans import slide_cases, unmatched_paths
+from scanshift.base.acceptance_terms import Decision, Design, LeftOut, Step
+from scanshift.base.storage import merge, tagged
+from scanshift.base.tables import with_matrix
+from scanshift.base.terms import Cause, Harm, NextStep, Verdict
+from scanshift.pipeline.conclusions import conclude
+from scanshift.pipeline.patch_acceptance import PatchOutputs, judge_patch_models
 from scanshift.report.wording import next_step_text
+from scanshift.shift.bbsd import compare_outputs
+from scanshift.shift.harm import Evidence, harm_of, next_step_of
+from scanshift.shift.matched import agreement
 from scanshift.stats.calls import Rules
 from scanshift.stats.intervals import mean_estimate
-from scanshift.storage import merge, tagged
 from scanshift.study.acceptance import Acceptance, Judged, Scan
-from scanshift.tables import with_matrix
-from scanshift.terms import Cause, Harm, NextStep, Verdict
+from scanshift.validation.acceptance import acceptance_findings
+from scanshift.validation.rescans import slide_cases, unmatched_paths
 
 CLASSES = ["normal", "tumor"]
 

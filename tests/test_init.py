@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from test_annotations import asap, box, coco, feature, qupath
 from vendors import write_dicom, write_mrxs
 
-from scanshift.errors import InputError
-from scanshift.preflight.init import init
-from scanshift.preflight.inventory import Reason
+from scanshift.base.errors import InputError
+from scanshift.pipeline.preflight.init import init
+from scanshift.pipeline.preflight.inventory import Reason
 from scanshift.study.splits import balanced_splits
 
 SHAPES = [("Tumor", box(0, 0, 100, 100))]

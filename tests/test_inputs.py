@@ -10,12 +10,12 @@ import pandas as pd
 import pytest
 import torch
 
-from scanshift.errors import InputError
-from scanshift.inputs import table_files
-from scanshift.inputs.feature_files import agreement, read_features, rewrite_features
-from scanshift.inputs.feature_sheets import read_feature_sheet
-from scanshift.inputs.identities import identities
-from scanshift.inputs.table_files import numbers, read_table
+from scanshift.base.errors import InputError
+from scanshift.scores import table_files
+from scanshift.scores.feature_files import agreement, read_features, rewrite_features
+from scanshift.scores.feature_sheets import read_feature_sheet
+from scanshift.scores.identities import identities
+from scanshift.scores.table_files import numbers, read_table
 
 TABLE = pd.DataFrame(
     {
@@ -156,7 +156,7 @@ def test_feature_files_are_read_and_rewritten_in_their_own_layout(tmp_path, name
 def test_bfloat16_is_read_as_torch_reads_it_and_without_torch(tmp_path):
     torch.save(TENSOR.bfloat16(), tmp_path / "a.pt")
     assert np.array_equal(read_features(tmp_path / "a.pt").features, TENSOR.bfloat16().float())
-    code = "import sys, scanshift.inputs.feature_files as f; f.read_features('a.pt'); assert 'torch' not in sys.modules"
+    code = "import sys, scanshift.scores.feature_files as f; f.read_features('a.pt'); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
 
 

@@ -7,11 +7,10 @@ import torch
 import transformers
 from safetensors.torch import save_file
 
+from scanshift.base.errors import InputError
 from scanshift.calibration.inspection import grad_cam
 from scanshift.demo.scanners import SCANNERS
 from scanshift.demo.tissue import section
-from scanshift.errors import InputError
-from scanshift.hardware import Request
 from scanshift.models.classifier import load_classifier, save_classifier
 from scanshift.models.device import CPU, Device, claim, first_free
 from scanshift.models.feeding import Feeder
@@ -21,6 +20,7 @@ from scanshift.models.weights import fetch, load_backbone
 from scanshift.slides.pixels import PixelStore
 from scanshift.stats import mmd_test
 from scanshift.study.config import Compute
+from scanshift.study.hardware import Request
 from scanshift.study.settings import Encoder, Trainable
 
 PATCHES = np.random.default_rng(0).integers(256, size=(70, 32, 32, 3), dtype=np.uint8)

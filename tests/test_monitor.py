@@ -10,13 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lab import DATA, ROOT, needs_data
 
+from scanshift.base.errors import InputError
 from scanshift.cli import main
 from scanshift.commands.monitor import monitor
 from scanshift.demo.routine import START, as_table, routine
-from scanshift.errors import InputError
-from scanshift.inputs.dates import read_dates
 from scanshift.monitoring.scans import Scans, date_text
 from scanshift.monitoring.watching import Promise, watch
+from scanshift.scores.dates import read_dates
 
 DAYS, LATER = 100, 200  # at five cases a day: a baseline of 500, and a horizon of 1,000
 UNTIL = START + DAYS - 1

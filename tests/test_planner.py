@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 from lab import ROOT, STUDY, rows_of
 
-from scanshift import slurm_watch, versions
+from scanshift.base.slide_cache import Entry, SlideCache, entry_name
 from scanshift.demo.cohort import write_pyramid
-from scanshift.hardware import Request
-from scanshift.planning.models import Train
-from scanshift.planning.planner import Planner
-from scanshift.planning.resources import Needs
-from scanshift.planning.scale import settled
-from scanshift.slide_cache import Entry, SlideCache, entry_name
+from scanshift.pipeline import slurm_watch, versions
+from scanshift.pipeline.planning.models import Train
+from scanshift.pipeline.planning.planner import Planner
+from scanshift.pipeline.planning.resources import Needs
+from scanshift.pipeline.planning.scale import settled
+from scanshift.study.hardware import Request
 from scanshift.study.plan import load_study
 
 
@@ -98,7 +98,7 @@ def test_requests_follow_the_epochs_and_stay_within_the_longest_run_time(cold_la
 def test_a_change_to_code_reaches_the_jobs_that_import_it_and_a_comment_none(tmp_path):
     shutil.copytree(versions.PACKAGE, tmp_path / "scanshift", ignore=shutil.ignore_patterns("__pycache__"))
     code = (
-        "import sys; from pathlib import Path; from scanshift.versions import code_fingerprint\n"
+        "import sys; from pathlib import Path; from scanshift.pipeline.versions import code_fingerprint\n"
         "print(*(code_fingerprint(Path(sys.argv[1], name + '.py')) for name in ('tile', 'mmd')))"
     )
 

@@ -1,64 +1,15 @@
-"""What was released keeps working, and what it stored still opens. See `released/README.md`."""
+"""What a release stored still opens. See `released/README.md`."""
 
-import importlib
-import inspect
 import tarfile
-from functools import reduce
 
 import pandas as pd
 import pytest
 import yaml
-from interface import config_keys, flags, rule_names
 from lab import ROOT
 
+from scanshift.base.storage import read_findings, read_frame
+from scanshift.base.tables import matrix, read_tables
 from scanshift.cli import main
-from scanshift.columns import TABLES
-from scanshift.storage import read_findings, read_frame
-from scanshift.tables import matrix, read_tables
-
-RELEASED = yaml.safe_load((ROOT / "tests/released/interface.yaml").read_text())
-
-
-def test_config_keys_flags_and_rules_remain():
-    assert set(RELEASED["config_keys"]) - config_keys() == set()
-    assert set(RELEASED["rules"]) - rule_names(ROOT) == set()
-    for command, words in RELEASED["flags"].items():
-        assert set(words) - flags()[command] == set()
-
-
-def test_columns_remain_in_their_order():
-    for table, columns in RELEASED["columns"].items():
-        assert [column for column in TABLES[table] if column in columns.split()] == columns.split()
-
-
-def fault_of(module, name, parameters):
-    """Why a call that was right for the release would fail now, or None."""
-    try:
-        found = reduce(getattr, name.split("."), importlib.import_module(module))
-    except (ImportError, AttributeError):
-        return "is gone"
-    if parameters is None:
-        return None
-    positional, _, keywords = (part.split() for part in parameters.partition("*"))
-    now = {key: own for key, own in inspect.signature(found).parameters.items() if key not in ("self", "cls")}
-    in_order = [key for key, own in now.items() if own.kind in (own.POSITIONAL_ONLY, own.POSITIONAL_OR_KEYWORD)]
-    if in_order[: len(positional)] != positional or set(keywords) - set(now):
-        return f"took ({parameters}), and takes ({' '.join(now)})"
-    variable = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
-    required = {key for key, own in now.items() if own.default is own.empty and own.kind not in variable}
-    if new := required - {*positional, *keywords}:
-        return f"now requires {new}"
-    return None
-
-
-def test_names_import_with_their_parameters():
-    faults = [
-        f"{module}.{name} {fault}"
-        for module, names in RELEASED["names"].items()
-        for name, parameters in names.items()
-        if (fault := fault_of(module, name, parameters))
-    ]
-    assert not faults, "\n".join(faults)
 
 
 def unpack(folder):

@@ -8,18 +8,18 @@ import numpy as np
 import pytest
 from test_harm import CLASSES, outputs
 
-from scanshift.analysis.bbsd import compare_outputs
-from scanshift.analysis.conclusions import conclude
-from scanshift.analysis.patch_acceptance import PatchOutputs, judge_patch_models
+from scanshift.base.storage import merge, note, tagged
+from scanshift.base.tables import matrix, read_tables, with_matrix, write_tables
 from scanshift.cli import main
-from scanshift.provenance import record
+from scanshift.pipeline.conclusions import conclude
+from scanshift.pipeline.patch_acceptance import PatchOutputs, judge_patch_models
+from scanshift.pipeline.provenance import record
 from scanshift.report.page import write_report
 from scanshift.report.terminal import verdicts_text
+from scanshift.shift.bbsd import compare_outputs
 from scanshift.slides.changes import changed_patches
 from scanshift.slides.pixels import PixelStore
-from scanshift.storage import merge, note, tagged
 from scanshift.study.acceptance import Acceptance, Judged, Scan
-from scanshift.tables import matrix, read_tables, with_matrix, write_tables
 
 TRUTH = np.tile([0, 0, 1, 1], 60)
 SCORES = np.tile([0.1, 0.2, 0.7, 0.9], 60)

@@ -8,7 +8,7 @@ from itertools import combinations, permutations, product
 import pytest
 from lab import STUDY, rows_of, tables_in
 
-from scanshift.tables import select
+from scanshift.base.tables import select
 
 THREE = ["cs2", "gt450", "nz20"]
 POOLED = {"train_pooled", "encode_pooled", "pad pooled"}

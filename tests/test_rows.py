@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
-from scanshift.columns import TABLES, UndeclaredError, rows_of
-from scanshift.rows import Findings
-from scanshift.storage import merge, note, read_findings, tagged, write_findings
-from scanshift.tables import as_table, as_tables, read_tables
+from scanshift.base.columns import TABLES, UndeclaredError, rows_of
+from scanshift.base.rows import Findings
+from scanshift.base.storage import merge, note, read_findings, tagged, write_findings
+from scanshift.base.tables import as_table, as_tables, read_tables
 
 
 @pytest.mark.parametrize(
@@ -54,5 +54,5 @@ def test_every_table_says_what_it_holds():
 
 
 def test_the_declarations_import_nothing_heavy():
-    code = "import sys, scanshift.storage; sys.exit(bool({'numpy', 'pandas'} & set(sys.modules)))"
+    code = "import sys, scanshift.base.storage; sys.exit(bool({'numpy', 'pandas'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scanshift.analysis.cases import cases_of
-from scanshift.errors import InputError
-from scanshift.inputs.scores import read_scores
+from scanshift.base.errors import InputError
+from scanshift.scores.tables import read_scores
 from scanshift.stats.calls import calls_of
+from scanshift.validation.cases import cases_of
 
 IDS = ["007", "7", "NA", "1e3"]
 OLD, NEW, LABELS = [0.1, 0.31, 0.7, 0.9], [0.2, 0.3, 0.7, 0.8], [0, 0, 1, 1]

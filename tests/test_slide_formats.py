@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 from vendors import write_dicom, write_mrxs
 
-from scanshift.errors import InputError
+from scanshift.base.errors import InputError
 from scanshift.slides import backends
 from scanshift.slides.levels import level_scale
 from scanshift.slides.masks import placed_mask

@@ -9,17 +9,17 @@ import torch
 from attention_models import WIDTH, MeanScore, bag, clam_like, export, feature_cohort, plain_score, write_features
 from scipy.special import expit
 
+from scanshift.base.errors import InputError
 from scanshift.cli import main
 from scanshift.commands.accept import accept
-from scanshift.errors import InputError
 from scanshift.models.device import CPU
+from scanshift.models.slide_level import training
+from scanshift.models.slide_level.bags import Bag, Bags, read_feature_file
+from scanshift.models.slide_level.models import SlideModel, import_slide_model, load_slide_model, open_model
+from scanshift.models.slide_level.pictures import HIGH, LOW, attention_map
+from scanshift.models.slide_level.prediction import predict_slides
 from scanshift.models.training import save_trained
-from scanshift.slide_level import training
-from scanshift.slide_level.bags import Bag, Bags, read_feature_file
-from scanshift.slide_level.findings import accept_slides, compare_slides
-from scanshift.slide_level.models import SlideModel, import_slide_model, load_slide_model, open_model
-from scanshift.slide_level.pictures import HIGH, LOW, attention_map
-from scanshift.slide_level.prediction import predict_slides
+from scanshift.pipeline.slide_findings import accept_slides, compare_slides
 from scanshift.study.acceptance import Acceptance, Judged
 from scanshift.study.settings import Model, Patches
 from scanshift.study.sheet import Slide, read_sheet

@@ -14,11 +14,11 @@ from PIL import Image, ImageCms
 from test_annotations import CLASSES, asap, box, qupath
 from vendors import write_mrxs, write_ndpi
 
-from scanshift.analysis.appearance import odd_slides
+from scanshift.base.errors import InputError
 from scanshift.demo.cohort import write_pyramid
 from scanshift.demo.scanners import SCANNERS
 from scanshift.demo.tissue import section
-from scanshift.errors import InputError
+from scanshift.shift.appearance import odd_slides
 from scanshift.slides import backends
 from scanshift.slides.appearance import measure_all
 from scanshift.slides.grid import grid

@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lab import ROOT
 
-from scanshift.digests import SLUG, slug
-from scanshift.errors import InputError
-from scanshift.storage import FORMAT, read_json, whole
+from scanshift.base.digests import SLUG, slug
+from scanshift.base.errors import InputError
+from scanshift.base.storage import FORMAT, read_json, whole
+from scanshift.base.tables import read_tables, write_table
 from scanshift.study.plan import load_study
 from scanshift.study.reference import generated
 from scanshift.study.sheet import read_sheet
 from scanshift.study.splits import hashed_split, stratified_splits
-from scanshift.tables import read_tables, write_table
 
 CLEAN = "path,scanner,specimen,split,mpp\nd/a.tif,cs2,007,val,0.25\nd/b.tif,GT 450,7,train,0.5\n"
 

@@ -19,11 +19,11 @@ from lab import ROOT, STUDY, TINY, rows_of, tables_in
 from PIL import Image
 from safetensors.torch import save_file
 
+from scanshift.base.tables import matrix, select
 from scanshift.cli import main
 from scanshift.demo.cohort import write_pyramid
 from scanshift.demo.scanners import SCANNERS
 from scanshift.demo.tissue import section
-from scanshift.tables import matrix, select
 
 ODD = {"cs2": "../GT 450 <b>$(touch x)", "gt450": "=SUM(1) $x^$ {a}"}
 

@@ -1,3 +1,8 @@
 """Measure, explain and correct scanner shift in pathology models."""
 
-__version__ = "0.1.0"
+from scanshift import moved
+from scanshift.base.release import __version__
+
+__all__ = ["__version__"]
+
+moved.install()

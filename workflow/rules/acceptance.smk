@@ -1,6 +1,6 @@
 # May each model go live on each other scanner?
 
-from scanshift.planning.acceptance import Accept
+from scanshift.pipeline.planning.acceptance import Accept
 
 
 rule accept:

@@ -1,7 +1,20 @@
 # Cross-organ calibration.
 
-from scanshift.planning.calibration import AttachFilter, AuditArms, EvaluateArms, InspectArms, ScoreArms, TrainArm
-from scanshift.planning.translation import FitTranslator, Normalise, PixelsCalibration, TileCalibration, Translate
+from scanshift.pipeline.planning.calibration import (
+    AttachFilter,
+    AuditArms,
+    EvaluateArms,
+    InspectArms,
+    ScoreArms,
+    TrainArm,
+)
+from scanshift.pipeline.planning.translation import (
+    FitTranslator,
+    Normalise,
+    PixelsCalibration,
+    TileCalibration,
+    Translate,
+)
 
 
 rule tile_calibration:

@@ -1,6 +1,6 @@
 # Why do a model's calls change between two scanners?
 
-from scanshift.planning.causes import FindCauses
+from scanshift.pipeline.planning.causes import FindCauses
 
 
 rule find_causes:

@@ -1,6 +1,6 @@
 # Can a correction in front of a model keep its calls on a new scanner?
 
-from scanshift.planning.correction import Correct
+from scanshift.pipeline.planning.correction import Correct
 
 
 rule correct:

@@ -1,6 +1,6 @@
 # Frozen encoders. A shard's slides are decoded once for all of them.
 
-from scanshift.planning.encoding import Encode, EncodeSample, EncodeTissue, Features
+from scanshift.pipeline.planning.encoding import Encode, EncodeSample, EncodeTissue, Features
 
 
 rule encode:

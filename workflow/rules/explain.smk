@@ -1,6 +1,6 @@
 # Why do the scanners differ, what happens to the same tissue, and which encoder suffers least?
 
-from scanshift.planning.explain import (
+from scanshift.pipeline.planning.explain import (
     CompareAppearance,
     Match,
     MatchPixels,

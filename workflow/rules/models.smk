@@ -1,6 +1,6 @@
 # Task models and their predictions.
 
-from scanshift.planning.models import EncodePooled, Predict, Train, TrainPooled
+from scanshift.pipeline.planning.models import EncodePooled, Predict, Train, TrainPooled
 
 
 rule train:

@@ -1,6 +1,6 @@
 # From slides to patches. Pixels are stored only for a model that trains on them.
 
-from scanshift.planning.patches import Pixels, Tile, TileTissue
+from scanshift.pipeline.planning.patches import Pixels, Tile, TileTissue
 
 
 rule tile:

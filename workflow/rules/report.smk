@@ -1,6 +1,6 @@
 # From all jobs' findings to tables, and from tables to the report.
 
-from scanshift.planning.report import (
+from scanshift.pipeline.planning.report import (
     Aggregate,
     RecordProvenance,
     RenderReport,

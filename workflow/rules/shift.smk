@@ -1,6 +1,6 @@
 # Do the scanners differ, and does it hurt the models?
 
-from scanshift.planning.shift import Bbsd, Mmd, Pad
+from scanshift.pipeline.planning.shift import Bbsd, Mmd, Pad
 
 
 rule bbsd:

@@ -1,7 +1,13 @@
 # Slide-level models, and studies that start from feature files.
 
-from scanshift.planning.slide_level import JudgeSlides, ImportSlideModel, MapAttention, PredictSlides, TrainSlideModel
-from scanshift.planning.stored_features import ReadFeatures, reading_memory
+from scanshift.pipeline.planning.slide_level import (
+    JudgeSlides,
+    ImportSlideModel,
+    MapAttention,
+    PredictSlides,
+    TrainSlideModel,
+)
+from scanshift.pipeline.planning.stored_features import ReadFeatures, reading_memory
 
 
 rule read_features:

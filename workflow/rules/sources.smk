@@ -1,6 +1,6 @@
 # What a study needs from elsewhere. Downloads are local, since compute nodes are often offline.
 
-from scanshift.planning.sources import DownloadWeights, GenerateCohort, ImportModel, files_to_download
+from scanshift.pipeline.planning.sources import DownloadWeights, GenerateCohort, ImportModel, files_to_download
 
 if options.synthetic:
 

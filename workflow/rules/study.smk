@@ -16,22 +16,22 @@ if (CHECKOUT / "src").is_dir():
     sys.path.insert(0, str(CHECKOUT / "src"))
     os.environ.update(PYTHONPATH=os.pathsep.join(filter(None, [sys.path[0], os.getenv("PYTHONPATH")])))
 
-from scanshift import slurm_watch
-from scanshift.digests import SLUG, slug
-from scanshift.errors import InputError
-from scanshift.failures import errors_since
-from scanshift.freshness.files import ledger
-from scanshift.freshness.owner import take_over
-from scanshift.freshness.trigger import TRIGGER, renew_trigger
-from scanshift.hardware import Request, count_gpus
-from scanshift.migration.setting_aside import set_aside
-from scanshift.planning import paths
-from scanshift.planning.planner import Planner, State
-from scanshift.planning.report import UP_TO_TABLES
-from scanshift.planning.resources import Needs, growing, reader_memory
+from scanshift.pipeline import slurm_watch
+from scanshift.base.digests import SLUG, slug
+from scanshift.base.errors import InputError
+from scanshift.pipeline.failures import errors_since
+from scanshift.base.file_identity import ledger
+from scanshift.pipeline.freshness.owner import take_over
+from scanshift.pipeline.freshness.trigger import TRIGGER, renew_trigger
+from scanshift.study.hardware import Request, count_gpus
+from scanshift.pipeline.migration.setting_aside import set_aside
+from scanshift.pipeline.planning import paths
+from scanshift.pipeline.planning.planner import Planner, State
+from scanshift.pipeline.planning.report import UP_TO_TABLES
+from scanshift.pipeline.planning.resources import Needs, growing, reader_memory
 from scanshift.study.plan import load_study
-from scanshift.warm.launch import ADDRESSES
-from scanshift.warm.servers import LAUNCHER, job_servers
+from scanshift.pipeline.warm.launch import ADDRESSES
+from scanshift.pipeline.warm.servers import LAUNCHER, job_servers
 
 
 def study_files():
@@ -44,7 +44,7 @@ def checked_study():
     try:
         loaded = load_study(study_files(), workflow.config_settings.config)
         if workflow.is_main_process:
-            from scanshift.preflight.check import check
+            from scanshift.pipeline.preflight.check import check
 
             check(loaded, before_a_run=True)
     except (InputError, OSError) as error:

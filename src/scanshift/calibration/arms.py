@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from scanshift.base.errors import InputError, listing
+from scanshift.base.storage import Findings, merge, note, tagged
+from scanshift.base.tables import with_matrix
 from scanshift.calibration import patients
 from scanshift.calibration.augmentation import Augmentation
 from scanshift.calibration.sets import images_name
-from scanshift.errors import InputError, listing
 from scanshift.models.classifier import Classifier, load_classifier, save_classifier
 from scanshift.models.device import Device
 from scanshift.models.inference import run
@@ -19,12 +21,10 @@ from scanshift.models.training import fit, labelled_examples, new_classifier, sa
 from scanshift.slides.pictures import heat_map, picture
 from scanshift.slides.pixels import PixelStore
 from scanshift.slides.scanning import Scan
-from scanshift.storage import Findings, merge, note, tagged
 from scanshift.study import calibration
 from scanshift.study.arms import ARMS
 from scanshift.study.cohort import Cohort
 from scanshift.study.settings import Classes, Patches
-from scanshift.tables import with_matrix
 
 HEAT_MAPS = 4
 

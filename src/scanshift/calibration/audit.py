@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from scanshift.analysis.appearance import colour_distance, contrasts, moments, patch_values
+from scanshift.base.columns import narrowed
+from scanshift.base.logs import progress
+from scanshift.base.rows.calibration import Leakage
+from scanshift.base.sampling import subset
+from scanshift.base.storage import Findings, merge, note, tagged
 from scanshift.calibration.sets import images_name, template_name
-from scanshift.columns import narrowed
-from scanshift.logs import progress
-from scanshift.rows.calibration import Leakage
-from scanshift.sampling import subset
+from scanshift.shift.appearance import colour_distance, contrasts, moments, patch_values
 from scanshift.slides.appearance import COLOUR, measure_all
 from scanshift.slides.nuclei import FEATURES, given_nuclei, nuclear_features, segment
 from scanshift.slides.pictures import SHOWN, mosaic, picture
 from scanshift.slides.pixels import PixelStore
-from scanshift.storage import Findings, merge, note, tagged
 from scanshift.study.arms import CROSS_ORGAN, NONE, SAME_ORGAN
 from scanshift.study.cohort import Cohort
 

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn.functional import l1_loss
 
-from scanshift.calibration.networks import Generator, PatchGan
+from scanshift.models.cyclegan import Generator, PatchGan
 from scanshift.models.device import Device
 from scanshift.study.calibration import Gan
 

@@ -3,8 +3,8 @@
 import shutil
 from pathlib import Path
 
+from scanshift.base.storage import read_json, write_json
 from scanshift.models.weights import DESCRIPTION
-from scanshift.storage import read_json, write_json
 from scanshift.study.calibration import Filter
 
 

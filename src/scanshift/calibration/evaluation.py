@@ -6,18 +6,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from scanshift.analysis.bbsd import soft
-from scanshift.analysis.comparison import labelled
+from scanshift.base.columns import narrowed
+from scanshift.base.rows.calibration import ArmAuc, Delong, Gain, PatientScore, ShiftLeft
+from scanshift.base.sampling import cap_per_specimen
+from scanshift.base.storage import Findings, merge, tagged
+from scanshift.base.tables import ALL, class_codes, matrix, select
 from scanshift.calibration.sets import images_name
-from scanshift.columns import narrowed
-from scanshift.rows.calibration import ArmAuc, Delong, Gain, PatientScore, ShiftLeft
-from scanshift.sampling import cap_per_specimen
+from scanshift.shift.bbsd import soft
+from scanshift.shift.comparison import labelled
 from scanshift.stats import delong_test, holm
 from scanshift.stats.classification import aucs, log_odds
 from scanshift.stats.intervals import estimate, resample_units
-from scanshift.storage import Findings, merge, tagged
 from scanshift.study.arms import ARMS, CEILING, CROSS_ORGAN, NONE
-from scanshift.tables import ALL, class_codes, matrix, select
 
 CHANCE = 0.5  # an AUC
 MIN_GAP = 0.01  # of AUC between `none` and the ceiling; a share of less would be noise

@@ -9,22 +9,22 @@ import pandas as pd
 import torch
 from sklearn.manifold import TSNE
 
-from scanshift.analysis.mmd import mmd_row
+from scanshift.base.columns import narrowed
+from scanshift.base.rows.calibration import ShiftLeft, Tsne
+from scanshift.base.sampling import cap_per_specimen, subset
+from scanshift.base.storage import Findings, merge, tagged
+from scanshift.base.tables import matrix, with_matrix
 from scanshift.calibration.sets import images_name
-from scanshift.columns import narrowed
 from scanshift.models.backbones import Backbone
 from scanshift.models.classifier import Classifier
 from scanshift.models.device import Device
 from scanshift.models.inference import run, to_device
-from scanshift.rows.calibration import ShiftLeft, Tsne
-from scanshift.sampling import cap_per_specimen, subset
+from scanshift.shift.mmd import mmd_row
 from scanshift.slides.pictures import SHOWN, mosaic, picture
 from scanshift.slides.pixels import PixelStore
 from scanshift.stats.mmd import principal_components
-from scanshift.storage import Findings, merge, tagged
 from scanshift.study.arms import CROSS_ORGAN
 from scanshift.study.config import Mmd
-from scanshift.tables import matrix, with_matrix
 
 EMBEDDED = 250  # patches of a set
 MIN_CAM_SIDE = 3

@@ -7,12 +7,12 @@ import pandas as pd
 import torch
 from scipy.special import softmax
 
+from scanshift.base.tables import class_codes
 from scanshift.models.classifier import Classifier, mlp
 from scanshift.models.device import CPU
 from scanshift.models.inference import run
 from scanshift.models.training import Examples, fit
 from scanshift.study.settings import Training
-from scanshift.tables import class_codes
 
 Scores = Mapping[str, np.ndarray]  # the logits of each patient's patches
 

@@ -8,20 +8,20 @@ from typing import Any, Self, cast
 import numpy as np
 import torch
 
+from scanshift.base.errors import InputError
+from scanshift.base.logs import log, progress
+from scanshift.base.rows.calibration import TrainingStep
+from scanshift.base.rows.calibration import Translator as Outcome
+from scanshift.base.sampling import subset
+from scanshift.base.storage import Findings, whole
 from scanshift.calibration.cyclegan import CycleGan
-from scanshift.calibration.networks import Generator, as_images, save_generator, translate
-from scanshift.calibration.translation import Site
-from scanshift.errors import InputError
-from scanshift.logs import log, progress
+from scanshift.models.cyclegan import Generator, as_images, save_generator, translate
 from scanshift.models.device import Device
 from scanshift.models.feeding import Feeder
 from scanshift.models.inference import to_device
-from scanshift.rows.calibration import TrainingStep
-from scanshift.rows.calibration import Translator as Outcome
-from scanshift.sampling import subset
 from scanshift.slides.pictures import mosaic
-from scanshift.storage import Findings, whole
 from scanshift.study.calibration import LOSSES, Gan
+from scanshift.transforms.translation import Site
 
 CHECKPOINT, SAMPLES = "checkpoint.pt", "samples"
 REVERSE = "reverse"  # inside a translator's folder: the generator from the target to the source

@@ -9,21 +9,21 @@ from typing import Any
 
 import pandas as pd
 
-from scanshift.acceptance_terms import Decision
-from scanshift.analysis.acceptance import acceptance_findings
-from scanshift.analysis.cases import cases_of, targets_of
-from scanshift.columns import tables_of
+from scanshift.base.acceptance_terms import Decision
+from scanshift.base.columns import tables_of
+from scanshift.base.errors import InputError, listing
+from scanshift.base.rows.acceptance import AcceptanceTables
+from scanshift.base.rows.attachments import Picture
+from scanshift.base.storage import merge, note, tagged
+from scanshift.base.tables import Tables, as_tables
 from scanshift.commands.publishing import digests_of, publish, require_own_folder
-from scanshift.errors import InputError, listing
-from scanshift.inputs.scores import ScoreTable, read_scores
-from scanshift.provenance import record
+from scanshift.pipeline.provenance import record
 from scanshift.report.acceptance_words import advice, moves, reason, title
 from scanshift.report.wording import note_lines, wrapped
-from scanshift.rows.acceptance import AcceptanceTables
-from scanshift.rows.attachments import Picture
+from scanshift.scores.tables import ScoreTable, read_scores
 from scanshift.stats.calls import Rules
-from scanshift.storage import merge, note, tagged
-from scanshift.tables import Tables, as_tables
+from scanshift.validation.acceptance import acceptance_findings
+from scanshift.validation.cases import cases_of, targets_of
 
 EXIT_STATUS = {Decision.PASS: 0, Decision.FAIL: 3, Decision.UNDECIDED: 4}
 USED_PACKAGES = ("scanshift", "python", "numpy", "scipy", "pandas", "pyarrow")
@@ -103,14 +103,14 @@ def accept(
 
     Parameters
     ----------
-    table : a score table, as `scanshift.inputs.scores.read_scores` takes it, with `score`, `positive`, `aggregate`
+    table : a score table, as `scanshift.scores.tables.read_scores` takes it, with `score`, `positive`, `aggregate`
         and `missing`. With `model`, a sheet or folder of feature files
     out : a folder for the tables and the report. Without it, nothing is written
     reference : the scanner in use
     targets : the new scanners; by default all others
     name : the model's name in the tables and the report; by default the file's
     model, factory, output, classes : a slide-level model that scores the feature files, as
-        `scanshift.slide_level.sheets.open_sheet` takes it
+        `scanshift.models.slide_level.sheets.open_sheet` takes it
     other_cases : do not pair specimens that are on both scanners
     inputs, warnings : for a caller that computed the scores: the files that it read, each with `input` and `sha256`,
         and what the reader should know
@@ -131,7 +131,7 @@ def accept(
     scanners = [reference, *targets] if targets else None
     sheet = None
     if model or factory:
-        from scanshift.slide_level.accepting import ScoredSheet
+        from scanshift.validation.model_scores import ScoredSheet
 
         sheet = ScoredSheet(table, reading | {"scanners": scanners}, model, factory, output, classes)
         if chosen.cutoff is None and chosen.tolerance is None:

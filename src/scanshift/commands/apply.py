@@ -8,21 +8,21 @@ from pathlib import Path
 
 import pandas as pd
 
-from scanshift.correction.base import Level
+from scanshift.base.digests import slug
+from scanshift.base.errors import InputError, listing
 from scanshift.correction.cells import PARQUET, WORKBOOK, copy_with_changes
 from scanshift.correction.folder import StoredCorrections, load_corrections
 from scanshift.correction.marks import ATTRIBUTE, is_corrected, require_uncorrected
-from scanshift.correction.pixels import PixelCorrection
 from scanshift.correction.score_tables import REQUIRED, correct_table, require_level, scanners_to_correct
 from scanshift.correction.slide_files import correct_slide, device_of
-from scanshift.digests import slug
-from scanshift.errors import InputError, listing
-from scanshift.inputs.feature_files import is_feature_file, read_features, rewrite_features
-from scanshift.inputs.feature_sheets import feature_files_in, is_feature_folder, lists_feature_files, read_feature_sheet
-from scanshift.inputs.table_files import read_table
-from scanshift.preflight.init import SLIDE_SUFFIX
+from scanshift.pipeline.preflight.init import SLIDE_SUFFIX
+from scanshift.scores.feature_files import is_feature_file, read_features, rewrite_features
+from scanshift.scores.feature_sheets import feature_files_in, is_feature_folder, lists_feature_files, read_feature_sheet
+from scanshift.scores.table_files import read_table
 from scanshift.study.sheet import PLAUSIBLE_MPP
 from scanshift.study.stored_features import HDF5_SUFFIXES
+from scanshift.transforms.base import Level
+from scanshift.transforms.pixels import PixelCorrection
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xls", ".ods", *PARQUET, *WORKBOOK)
 OME_SUFFIX = ".ome.tif"

@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from scanshift import freshness, slide_cache
-from scanshift.errors import InputError
-from scanshift.freshness.owner import name_of, owner
-from scanshift.freshness.records import entries_of, forget, recorded_outputs
-from scanshift.hardware import Request
-from scanshift.planning.planner import Planner, State
+from scanshift.base import slide_cache
+from scanshift.base.errors import InputError
+from scanshift.pipeline import freshness
+from scanshift.pipeline.freshness.owner import name_of, owner
+from scanshift.pipeline.freshness.records import entries_of, forget, recorded_outputs
+from scanshift.pipeline.planning.planner import Planner, State
+from scanshift.study.hardware import Request
 from scanshift.study.plan import load_study
 
 LOCKS = Path(".snakemake/locks")

@@ -10,31 +10,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scanshift.analysis.bbsd import compare_outputs
-from scanshift.analysis.conclusions import conclude
-from scanshift.analysis.layers import project_features
-from scanshift.analysis.mmd import compare_features
-from scanshift.analysis.reach import out_of_reach
-from scanshift.analysis.table_rescans import Scans, judge_table
-from scanshift.columns import SHIFT_TABLES
+from scanshift.base.columns import SHIFT_TABLES
+from scanshift.base.digests import derive_seed
+from scanshift.base.errors import InputError, listing
+from scanshift.base.logs import progress
+from scanshift.base.storage import Findings, merge, note, read_json, tagged, write_json
+from scanshift.base.tables import off_diagonal, read_tables, select, with_matrix, write_tables
 from scanshift.commands.publishing import OUTPUTS, digests_of
-from scanshift.digests import derive_seed
-from scanshift.errors import InputError, listing
-from scanshift.inputs.classes import classified
-from scanshift.inputs.families import EMBEDDINGS, PROBABILITIES
-from scanshift.inputs.score_columns import CLASS_PREFIX as CLASS_PREFIX
-from scanshift.inputs.score_columns import SUM_TOLERANCE as SUM_TOLERANCE
-from scanshift.inputs.vectors import Vectors, read_vectors
-from scanshift.logs import progress
-from scanshift.provenance import record
+from scanshift.pipeline.conclusions import conclude
+from scanshift.pipeline.provenance import record
 from scanshift.report.page import write_report
+from scanshift.scores.classes import classified
+from scanshift.scores.column_families import EMBEDDINGS, PROBABILITIES
+from scanshift.scores.score_columns import CLASS_PREFIX as CLASS_PREFIX
+from scanshift.scores.score_columns import SUM_TOLERANCE as SUM_TOLERANCE
+from scanshift.scores.vectors import Vectors, read_vectors
+from scanshift.shift.bbsd import compare_outputs
+from scanshift.shift.layers import project_features
+from scanshift.shift.mmd import compare_features
+from scanshift.shift.reach import out_of_reach
 from scanshift.stats.calls import Rules
 from scanshift.stats.verdicts import SHIFT, TOO_FEW
-from scanshift.storage import Findings, merge, note, read_json, tagged, write_json
 from scanshift.study.config import Config
 from scanshift.study.config_files import validate
 from scanshift.study.splits import SHARES, hashed_split
-from scanshift.tables import off_diagonal, read_tables, select, with_matrix, write_tables
+from scanshift.validation.table_rescans import Scans, judge_table
 
 GATE = {SHIFT: 3, TOO_FEW: 4}
 ASSUMED_CUTOFF = 0.5
@@ -49,7 +49,7 @@ def _sides(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def _embeddings(about: pd.DataFrame, values: np.ndarray, name: str, config: Config) -> Findings:
-    from scanshift.analysis.ranking import rank_encoder  # scikit-learn takes a second to import
+    from scanshift.shift.ranking import rank_encoder  # scikit-learn takes a second to import
 
     hashed = about["unit"].map({unit: hashed_split(unit, config.split_seed) for unit in about["unit"].unique()})
     sides = _sides(about.assign(split=about["split"].where(about["split"] != "", hashed), position=range(len(about))))
@@ -162,7 +162,7 @@ def compare(
 
     Parameters
     ----------
-    table : a table, or feature files, as `scanshift.inputs.vectors.read_vectors` takes them with `kind` and `columns`
+    table : a table, or feature files, as `scanshift.scores.vectors.read_vectors` takes them with `kind` and `columns`
     out : the folder for the tables, the figures and the report
     source : of probabilities, the scanner that the model was trained on; by default the table's first
     alpha, n_resamples, seed : the verdicts' level, and the number and seed of the permutations

@@ -11,24 +11,24 @@ from typing import Any
 
 import pandas as pd
 
-from scanshift.analysis.cases import cases_of, targets_of
-from scanshift.columns import tables_of
+from scanshift.base.columns import tables_of
+from scanshift.base.digests import slug
+from scanshift.base.errors import InputError, listing
+from scanshift.base.rows.correction import CorrectionTables, Outcome
+from scanshift.base.storage import merge, note, whole
+from scanshift.base.tables import Tables, as_tables
 from scanshift.commands.accept import require_calls
 from scanshift.commands.publishing import digests_of, publish, require_own_folder
-from scanshift.correction.base import Correction, Level
 from scanshift.correction.folder import Origin, model_digest, require_replaceable, save_corrections
 from scanshift.correction.registry import CORRECTIONS
 from scanshift.correction.trial import Trial, is_worth_trying, try_corrections
-from scanshift.digests import slug
-from scanshift.errors import InputError, listing
-from scanshift.inputs.scores import read_scores
-from scanshift.provenance import record
+from scanshift.pipeline.provenance import record
 from scanshift.report.correction import candidates, next_step, sentence, summary
 from scanshift.report.decision import cautions
-from scanshift.rows.correction import CorrectionTables, Outcome
+from scanshift.scores.tables import read_scores
 from scanshift.stats.calls import Rules
-from scanshift.storage import merge, note, whole
-from scanshift.tables import Tables, as_tables
+from scanshift.transforms.base import Correction, Level
+from scanshift.validation.cases import cases_of, targets_of
 
 FOLDER = "correction"
 MODEL_SCORES = "model_scores.csv"  # of a sheet of feature files, before any correction
@@ -96,7 +96,7 @@ def correct(
     table : a score table, or with `model` a sheet or folder of feature files
     out : a folder for the tables, the report and `correction`. Without it, nothing is written
     name : the model's name in the tables; by default its file's, or the table's
-    model, factory, output, classes : a slide-level model, as `scanshift.slide_level.sheets.open_sheet` takes it.
+    model, factory, output, classes : a slide-level model, as `scanshift.models.slide_level.sheets.open_sheet` takes it.
         With it, corrections of features are tried too
     methods : the corrections to try, beside `none`; by default all that the input allows
     seed : divides the patients into folds
@@ -120,7 +120,7 @@ def correct(
     scored, sheet, warnings = None, None, []
     if model or factory:
         from scanshift.correction.sheets import FeatureSheet  # these import torch
-        from scanshift.slide_level.accepting import ScoredSheet
+        from scanshift.validation.model_scores import ScoredSheet
 
         scored = ScoredSheet(table, reading, model, factory, output, classes)
         if chosen.cutoff is None and chosen.tolerance is None:

@@ -1,14 +1,14 @@
-"""Users' own embeddings and scores as plain arrays. `scanshift.inputs.vectors` does the reading."""
+"""Users' own embeddings and scores as plain arrays. `scanshift.scores.vectors` does the reading."""
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from scanshift.inputs.families import BOOKKEEPING
-from scanshift.inputs.identities import ABOUT
-from scanshift.inputs.table_files import MAX_CSV_BYTES, REQUIRED
-from scanshift.inputs.vectors import read_vectors
+from scanshift.scores.column_families import BOOKKEEPING
+from scanshift.scores.identities import ABOUT
+from scanshift.scores.table_files import MAX_CSV_BYTES, REQUIRED
+from scanshift.scores.vectors import read_vectors
 
 __all__ = ["ABOUT", "BOOKKEEPING", "MAX_CSV_BYTES", "REQUIRED", "Loaded", "load"]
 

@@ -9,20 +9,20 @@ from typing import Any
 
 import pandas as pd
 
-from scanshift.columns import tables_of
+from scanshift.base.columns import tables_of
+from scanshift.base.errors import InputError, listing
+from scanshift.base.monitoring_terms import State
+from scanshift.base.rows.monitoring import MonitoringTables
+from scanshift.base.storage import Findings, merge, note, tagged
+from scanshift.base.tables import Tables, as_tables, select
 from scanshift.commands.publishing import digests_of, publish, require_own_folder
-from scanshift.errors import InputError, listing
-from scanshift.inputs.dates import plain_date
 from scanshift.monitoring.reading import read_dated
 from scanshift.monitoring.scans import date_text, day_number
 from scanshift.monitoring.watching import Promise, watch
-from scanshift.monitoring_terms import State
-from scanshift.provenance import record
+from scanshift.pipeline.provenance import record
 from scanshift.report.monitoring_words import next_step, reason, scanners_in
 from scanshift.report.wording import note_lines, wrapped
-from scanshift.rows.monitoring import MonitoringTables
-from scanshift.storage import Findings, merge, note, tagged
-from scanshift.tables import Tables, as_tables, select
+from scanshift.scores.dates import plain_date
 
 ALARM, NOT_WATCHED = 3, 4
 FALSE_ALARMS, HORIZONS = (1e-4, 0.5), (10, 10_000_000)

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from scanshift.errors import InputError
+from scanshift.base.errors import InputError
+from scanshift.base.storage import read_json
 from scanshift.models.backbones import Backbone
 from scanshift.models.weights import DESCRIPTION, load_backbone
 from scanshift.slides.grid import is_precut
 from scanshift.slides.reader import SlideReader
-from scanshift.storage import read_json
 from scanshift.study.settings import Patches
 from scanshift.study.sheet import Slide
 

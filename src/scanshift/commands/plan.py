@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from scanshift.errors import InputError
+from scanshift.base.errors import InputError
 from scanshift.stats.calls import MAX_LOSS, Rules
 from scanshift.stats.planning import RescanPlan, allowed_changes, plan_labelled, plan_rescans
 

@@ -12,27 +12,27 @@ from matplotlib import rc_context
 from PIL import ImageColor
 from scipy.special import softmax
 
+from scanshift.base.digests import slug
+from scanshift.base.errors import InputError, listing
+from scanshift.base.palette import class_colour
+from scanshift.base.spreadsheets import defuse
+from scanshift.base.storage import whole, write_frame
 from scanshift.calibration import patients
 from scanshift.commands.new_slides import encoder_of, require_scale
 from scanshift.commands.predict_slides import predict_slide_level
-from scanshift.correction.in_use import InUse, put_in_use
-from scanshift.digests import slug
-from scanshift.errors import InputError, listing
-from scanshift.hardware import Request
+from scanshift.correction.deployment import InUse, put_in_use
 from scanshift.models.classifier import Classifier, load_classifier
 from scanshift.models.device import Device, claim
 from scanshift.models.inference import run
 from scanshift.models.precision import validated_in
-from scanshift.palette import class_colour
+from scanshift.models.slide_level.models import is_slide_model, load_slide_model
 from scanshift.report.drawing import STYLE, legend, pictures
-from scanshift.slide_level.models import is_slide_model, load_slide_model
 from scanshift.slides.pictures import heat_map
 from scanshift.slides.reader import SlideReader
 from scanshift.slides.scanning import Scan
-from scanshift.spreadsheets import defuse
-from scanshift.storage import whole, write_frame
 from scanshift.study.calibration import Filter
 from scanshift.study.config import Compute
+from scanshift.study.hardware import Request
 from scanshift.study.settings import Patches
 from scanshift.study.sheet import PLAUSIBLE_MPP, Slide
 from scanshift.study.stored_features import is_feature_file

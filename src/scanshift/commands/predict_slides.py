@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from scanshift.base.digests import slug
+from scanshift.base.errors import InputError
+from scanshift.base.spreadsheets import defuse
+from scanshift.base.storage import whole, write_frame
 from scanshift.commands.new_slides import encoder_of, require_scale
-from scanshift.correction.in_use import InUse
-from scanshift.digests import slug
-from scanshift.errors import InputError
+from scanshift.correction.deployment import InUse
 from scanshift.models.device import Device
 from scanshift.models.inference import run
-from scanshift.slide_level.bags import PLACE, Bag, Reader, joined, read_feature_file
-from scanshift.slide_level.models import SlideModel
-from scanshift.slide_level.outputs import Output
-from scanshift.slide_level.pictures import attention_map
+from scanshift.models.slide_level.bags import PLACE, Bag, Reader, joined, read_feature_file
+from scanshift.models.slide_level.models import SlideModel
+from scanshift.models.slide_level.outputs import Output
+from scanshift.models.slide_level.pictures import attention_map
 from scanshift.slides.reader import SlideReader
 from scanshift.slides.scanning import Scan
-from scanshift.spreadsheets import defuse
 from scanshift.stats.calls import calls_of
-from scanshift.storage import whole, write_frame
 from scanshift.study.calibration import Filter
 from scanshift.study.settings import Patches
 from scanshift.study.sheet import Slide

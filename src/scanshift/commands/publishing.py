@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from scanshift.digests import sha256
-from scanshift.errors import InputError, listing
-from scanshift.storage import read_json, write_json
-from scanshift.tables import Tables, read_tables, write_tables
+from scanshift.base.digests import sha256
+from scanshift.base.errors import InputError, listing
+from scanshift.base.storage import read_json, write_json
+from scanshift.base.tables import Tables, read_tables, write_tables
 
 if TYPE_CHECKING:
     from scanshift.report.blocks import Section

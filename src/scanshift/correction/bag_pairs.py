@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from scanshift.analysis.cases import Cases
+from scanshift.base.sampling import subset
 from scanshift.correction.candidates import Sample
 from scanshift.correction.features import MAX_ROWS
-from scanshift.sampling import subset
+from scanshift.validation.cases import Cases
 
 MIN_MATCHED = 3  # patches, to judge whether two bags show the same tissue row by row
 MIN_CORRELATION = 0.5

@@ -6,18 +6,18 @@ from itertools import islice
 import numpy as np
 from torch import nn
 
-from scanshift.correction.base import Correction, Level
+from scanshift.base.logs import progress
 from scanshift.correction.module import in_front_of
 from scanshift.correction.selection import Attempt, Rescorer
-from scanshift.logs import progress
 from scanshift.models.device import Device
 from scanshift.models.inference import run
-from scanshift.slide_level.bags import Bag, Bags
-from scanshift.slide_level.models import SlideModel
+from scanshift.models.slide_level.bags import Bag, Bags
+from scanshift.models.slide_level.models import SlideModel
 from scanshift.slides.pixels import READ_BYTES, read_patches
 from scanshift.slides.reader import SlideReader
 from scanshift.study.settings import Patches
 from scanshift.study.sheet import Slide
+from scanshift.transforms.base import Correction, Level
 
 Reencode = Callable[[Sequence[Slide], Bag, Sequence[Correction]], list[np.ndarray]]
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from scanshift.correction.base import Correction, Level
 from scanshift.correction.registry import CORRECTIONS
+from scanshift.transforms.base import Correction, Level
 
 Units = frozenset[object]
 

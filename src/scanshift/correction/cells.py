@@ -12,9 +12,9 @@ import pyarrow.compute
 import pyarrow.dataset
 import pyarrow.parquet
 
-from scanshift.inputs.table_files import cell_text
-from scanshift.spreadsheets import MAX_TITLE_ROWS, column_name, find_header
-from scanshift.storage import whole
+from scanshift.base.spreadsheets import MAX_TITLE_ROWS, column_name, find_header
+from scanshift.base.storage import whole
+from scanshift.scores.table_files import cell_text
 
 DIGITS = 12
 PARQUET, WORKBOOK = (".parquet", ".pq"), (".xlsx", ".xlsm")

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from scanshift.correction.base import Correction, Level, State
-from scanshift.sampling import subset
+from scanshift.base.sampling import subset
+from scanshift.transforms.base import Correction, Level, State
 
 MAX_ROWS = 20_000
 TUNING_FOLDS = 3

@@ -10,14 +10,14 @@ from pydantic import BaseModel, ConfigDict
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
-from scanshift import __version__
-from scanshift.acceptance_terms import Decision
-from scanshift.correction.base import Correction
-from scanshift.correction.colour import cube_text
+from scanshift.base.acceptance_terms import Decision
+from scanshift.base.digests import digest, sha256, slug
+from scanshift.base.errors import InputError, listing
+from scanshift.base.release import __version__
+from scanshift.base.storage import whole
 from scanshift.correction.registry import CORRECTIONS
-from scanshift.digests import digest, sha256, slug
-from scanshift.errors import InputError, listing
-from scanshift.storage import whole
+from scanshift.transforms.base import Correction
+from scanshift.transforms.colour import cube_text
 
 FORMAT = 1
 MANIFEST = "correction.json"

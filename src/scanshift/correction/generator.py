@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from safetensors.numpy import load_file
 
-from scanshift.correction.pixels import PixelCorrection
+from scanshift.transforms.pixels import PixelCorrection
 
 if TYPE_CHECKING:
-    from scanshift.calibration.networks import Generator
+    from scanshift.models.cyclegan import Generator
 
 WEIGHT_PREFIX = "generator."
 WINDOWS = np.array([32, 64, 128, 256, 512])  # sides that divide a slide's tiles
@@ -39,7 +39,7 @@ class ReverseGenerator(PixelCorrection):
     def network(self) -> "Generator":
         import torch
 
-        from scanshift.calibration.networks import Generator
+        from scanshift.models.cyclegan import Generator
         from scanshift.study.calibration import Gan
 
         network = Generator(Gan.model_validate_json(self.state["gan"].tobytes()))
@@ -48,7 +48,7 @@ class ReverseGenerator(PixelCorrection):
         return network.eval()
 
     def transform(self, new: np.ndarray) -> np.ndarray:
-        from scanshift.calibration.networks import translate
+        from scanshift.models.cyclegan import translate
         from scanshift.models.device import CPU
 
         return np.concatenate(list(translate(self.network, np.ascontiguousarray(new), CPU)))

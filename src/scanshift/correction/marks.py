@@ -5,7 +5,7 @@ from pathlib import Path
 import h5py
 import tifffile
 
-from scanshift.errors import InputError
+from scanshift.base.errors import InputError
 
 SOFTWARE = "scanshift apply"  # a TIFF's tag
 ATTRIBUTE = "scanshift_correction"  # an HDF5 file's

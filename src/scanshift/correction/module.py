@@ -8,10 +8,10 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from scanshift.calibration.networks import as_images
-from scanshift.correction.base import Correction
-from scanshift.correction.colour import look_up
 from scanshift.correction.generator import ReverseGenerator
+from scanshift.models.cyclegan import as_images
+from scanshift.transforms.base import Correction
+from scanshift.transforms.colour import look_up
 
 
 class ColourTable(nn.Module):

@@ -4,12 +4,12 @@ from collections.abc import Collection
 
 import numpy as np
 
-from scanshift.correction.base import Level
+from scanshift.base.rows.attachments import Picture
+from scanshift.base.sampling import subset
 from scanshift.correction.scans import Scans
 from scanshift.correction.trial import Trial
-from scanshift.rows.attachments import Picture
-from scanshift.sampling import subset
 from scanshift.slides.pictures import mosaic, picture
+from scanshift.transforms.base import Level
 
 PATCHES = 6
 

@@ -1,10 +1,10 @@
 """Every correction, from the simplest to the least simple. Among equally good ones the earliest wins."""
 
-from scanshift.correction.base import Correction, NoCorrection
 from scanshift.correction.features import MeanShift, Ridge
 from scanshift.correction.generator import ReverseGenerator
-from scanshift.correction.pixels import AffineColour, ColourAndSpectrum, CubicColour, IccProfile, Spectrum
 from scanshift.correction.scores import Line, QuantileMap
+from scanshift.transforms.base import Correction, NoCorrection
+from scanshift.transforms.pixels import AffineColour, ColourAndSpectrum, CubicColour, IccProfile, Spectrum
 
 CORRECTIONS: dict[str, type[Correction]] = {
     kind.name: kind

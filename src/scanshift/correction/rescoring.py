@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from torch import nn
 
-from scanshift.correction.base import Correction, Level
 from scanshift.correction.module import in_front_of
 from scanshift.correction.scans import Side
 from scanshift.correction.selection import Attempt, Rescorer
 from scanshift.models.device import Device
 from scanshift.models.inference import run
+from scanshift.transforms.base import Correction, Level
 
 Behind = Callable[[Correction, np.ndarray], np.ndarray]  # a network's outputs for some of a side's patches
 

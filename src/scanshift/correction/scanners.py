@@ -4,11 +4,11 @@ from contextlib import suppress
 
 from PIL.ImageCms import PyCMSError
 
-from scanshift.correction.pixels import IccProfile
+from scanshift.base.errors import InputError
 from scanshift.correction.slide_files import device_of
-from scanshift.errors import InputError
 from scanshift.slides.reader import SlideReader
 from scanshift.study.cohort import Cohort
+from scanshift.transforms.pixels import IccProfile
 
 
 def devices_of(cohort: Cohort) -> set[str]:

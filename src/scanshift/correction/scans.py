@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from torch import nn
 
-from scanshift.correction.base import Correction, Level
+from scanshift.base.sampling import cap_per_specimen, subset
 from scanshift.correction.candidates import Candidate, Sample, Units, candidates_for
 from scanshift.correction.features import MAX_ROWS
-from scanshift.correction.pixels import MAX_SIDE, patches_to_fit
 from scanshift.correction.selection import FEWEST_FOLDS, FOLDS, MIN_PATIENTS
 from scanshift.models.device import Device
 from scanshift.models.inference import run
-from scanshift.sampling import cap_per_specimen, subset
 from scanshift.slides.pixels import PixelStore
+from scanshift.transforms.base import Correction, Level
+from scanshift.transforms.pixels import MAX_SIDE, patches_to_fit
 
 ENOUGH_SPARE = 20  # patients outside the test split, with whom a fit does not need the test patients
 MAX_KEPT_PATCHES = 1000

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from scanshift.correction.base import Correction, Level
+from scanshift.base.errors import InputError, listing
 from scanshift.correction.cells import copy_with_changes
 from scanshift.correction.folder import Origin, StoredCorrections
-from scanshift.errors import InputError, listing
-from scanshift.inputs.identities import ids
-from scanshift.inputs.score_columns import CLASS_PREFIX, exact_numbers, score_columns
+from scanshift.scores.identities import ids
+from scanshift.scores.score_columns import CLASS_PREFIX, exact_numbers, score_columns
+from scanshift.transforms.base import Correction, Level
 
 REQUIRED = ("specimen",)
 

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, logit, softmax
 
-from scanshift.correction.base import Correction, Level, State
-from scanshift.errors import InputError
+from scanshift.base.errors import InputError
+from scanshift.transforms.base import Correction, Level, State
 
 MAX_KNOTS = 101
 CASES_A_KNOT = 4

@@ -7,10 +7,10 @@ from itertools import combinations_with_replacement
 import numpy as np
 import pandas as pd
 
-from scanshift.correction.base import Correction, Level, NoCorrection
+from scanshift.base.digests import derive_seed
 from scanshift.correction.candidates import Candidate, Units
 from scanshift.correction.registry import CORRECTIONS
-from scanshift.digests import derive_seed
+from scanshift.transforms.base import Correction, Level, NoCorrection
 
 FOLDS = 5
 FEWEST_FOLDS = 3  # one each to fit, to choose and to score. Each fold costs a pass of the network over all cases

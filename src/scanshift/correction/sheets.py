@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scanshift.analysis.cases import Cases, cases_of
+from scanshift.base.logs import progress
 from scanshift.correction.bag_pairs import Bag, BagOf, feature_sample
-from scanshift.correction.base import Level
 from scanshift.correction.candidates import Candidate, candidates_for
 from scanshift.correction.selection import Attempt, Rescorer
-from scanshift.inputs.feature_files import read_features
-from scanshift.inputs.scores import read_scores
-from scanshift.logs import progress
-from scanshift.slide_level.accepting import ScoredSheet
+from scanshift.scores.feature_files import read_features
+from scanshift.scores.tables import read_scores
+from scanshift.transforms.base import Level
+from scanshift.validation.cases import Cases, cases_of
+from scanshift.validation.model_scores import ScoredSheet
 
 
 class FeatureSheet:

@@ -14,14 +14,14 @@ import numpy as np
 import openslide
 import tifffile
 
+from scanshift.base.errors import InputError
+from scanshift.base.logs import progress
+from scanshift.base.storage import whole
 from scanshift.correction.folder import Origin
 from scanshift.correction.marks import SOFTWARE, require_uncorrected
-from scanshift.correction.pixels import PixelCorrection
-from scanshift.errors import InputError
-from scanshift.logs import progress
 from scanshift.slides.reader import SlideReader
-from scanshift.storage import whole
 from scanshift.study.settings import Patches
+from scanshift.transforms.pixels import PixelCorrection
 
 TILE = 512
 HALF = TILE // 2

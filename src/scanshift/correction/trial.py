@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scanshift.acceptance_terms import Decision
-from scanshift.analysis.acceptance import acceptance_findings, judge
-from scanshift.analysis.cases import Cases
-from scanshift.correction.base import Correction, Level
+from scanshift.base.acceptance_terms import Decision
+from scanshift.base.rows.correction import CorrectionChoice, CorrectionCriterion, CorrectionTried, Outcome, Tried
+from scanshift.base.storage import Findings, merge, note, tagged
 from scanshift.correction.candidates import Candidate, Sample, candidates_for
 from scanshift.correction.folder import Fit
 from scanshift.correction.registry import CORRECTIONS
 from scanshift.correction.selection import FOLDS, NONE, Choice, Rescorer, choose_on_other_cases, choose_on_rescans
-from scanshift.rows.correction import CorrectionChoice, CorrectionCriterion, CorrectionTried, Outcome, Tried
 from scanshift.stats.acceptance import AcceptanceResult
 from scanshift.stats.calls import MAX_LOOKS, Rules, calls_of, changed_calls, count_calls
-from scanshift.storage import Findings, merge, note, tagged
+from scanshift.transforms.base import Correction, Level
+from scanshift.validation.acceptance import acceptance_findings, judge
+from scanshift.validation.cases import Cases
 
 UNPAIRED = (
     "The corrections of '{target}' were fitted without rescans. They make its cases look like the reference's, and so "

@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 import tifffile
 
+from scanshift.base.digests import derive_seed
+from scanshift.base.errors import InputError, listing
+from scanshift.base.logs import progress
+from scanshift.base.storage import whole
 from scanshift.demo.scanners import SCANNERS, Scanner
 from scanshift.demo.tissue import TEXTURES, Section, section
-from scanshift.digests import derive_seed
-from scanshift.errors import InputError, listing
-from scanshift.logs import progress
-from scanshift.storage import whole
 from scanshift.study.sheet import Slide
 
 TILE = 128

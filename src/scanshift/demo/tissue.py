@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import shapely
 
-from scanshift.digests import derive_seed
+from scanshift.base.digests import derive_seed
 
 GLASS = np.array([240, 238, 241], dtype=np.float32)
 # Optical density of each stain in R, G and B, chosen so that tissue averages near cs2's (209, 148, 170).

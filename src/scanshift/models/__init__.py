@@ -1,1 +1,1 @@
-"""Networks: building, training and running them. Importing any module of this package imports torch."""
+"""Networks on patches and on whole slides: building, training and running them."""

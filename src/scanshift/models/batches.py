@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import torch
 
-from scanshift.logs import log, progress
+from scanshift.base.logs import log, progress
 from scanshift.models.feeding import CPU_PIXELS, MOST_ON_A_CPU, Feeder
 
 Step = Callable[[torch.Tensor], torch.Tensor]

@@ -5,8 +5,8 @@ import warnings
 
 import torch
 
-from scanshift.errors import InputError
-from scanshift.hardware import count_gpus
+from scanshift.base.errors import InputError
+from scanshift.study.hardware import count_gpus
 
 REMEDY = (
     "Install a build of torch for this card and driver, such as the one for CUDA 12.6 (docs/cluster.md has the "

@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from torch import nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
-from scanshift.errors import listing
+from scanshift.base.errors import listing
 from scanshift.models.failures import LoadError
 
 Tensors = dict[str, torch.Tensor]

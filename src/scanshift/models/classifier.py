@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from scanshift.errors import InputError, listing
+from scanshift.base.errors import InputError, listing
+from scanshift.base.storage import Findings, read_json, write_json
 from scanshift.models.attention import GatedAttention
 from scanshift.models.backbones import Backbone, Description, Preprocess
 from scanshift.models.checkpoints import read_safetensors, read_tensors, save_tensors
@@ -27,7 +28,6 @@ from scanshift.models.weights import (
     warn_if_assumed,
     weights_digest,
 )
-from scanshift.storage import Findings, read_json, write_json
 from scanshift.study.settings import ABMIL, Model
 
 __all__ = [

@@ -11,13 +11,13 @@ from pathlib import Path
 import torch
 from filelock import FileLock, Timeout
 
-from scanshift.errors import InputError
-from scanshift.hardware import Request
-from scanshift.logs import log
+from scanshift.base.errors import InputError
+from scanshift.base.logs import log
+from scanshift.base.rows.attachments import Job
+from scanshift.base.storage import Findings
 from scanshift.models.cards import has_card, require_kernels
 from scanshift.models.precision import BF16, FP32, settled
-from scanshift.rows.attachments import Job
-from scanshift.storage import Findings
+from scanshift.study.hardware import Request
 
 
 @dataclass(frozen=True)

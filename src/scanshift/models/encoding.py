@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 from torch import nn
 
-from scanshift.encoded import Listed, places_digest
+from scanshift.base.encoded import Listed, places_digest
+from scanshift.base.sampling import SAMPLED_SPECIMENS, cap_per_specimen, sample_specimens, subset
+from scanshift.base.slide_cache import Entry
+from scanshift.base.tables import with_matrix
 from scanshift.models.device import Device
 from scanshift.models.inference import MAX_ACTIVATIONS, recording, run
 from scanshift.models.runner import Runner
-from scanshift.sampling import SAMPLED_SPECIMENS, cap_per_specimen, sample_specimens, subset
-from scanshift.slide_cache import Entry
+from scanshift.pipeline.versions import module_fingerprint
 from scanshift.slides.appearance import colour_moments, match_moments
 from scanshift.slides.pixels import PixelStore
-from scanshift.tables import with_matrix
-from scanshift.versions import module_fingerprint
 
 MOMENT_PATCHES = 4000
 

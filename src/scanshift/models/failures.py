@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from scanshift.errors import InputError
+from scanshift.base.errors import InputError
 from scanshift.study.presets import without_hub_prefix
 
 MAX_DETAIL = 600  # characters of a library's own message

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from scanshift.errors import InputError
+from scanshift.base.errors import InputError
 from scanshift.models.backbones import Backbone
 from scanshift.models.batches import POSITION, in_batches
 from scanshift.models.classifier import Classifier

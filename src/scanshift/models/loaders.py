@@ -13,7 +13,7 @@ from scanshift.models.programs import Program, open_program
 from scanshift.models.repositories import Repository
 from scanshift.models.timm_networks import HEADLESS, from_timm, open_timm
 from scanshift.models.transformers_networks import open_transformers
-from scanshift.network_notes import ASSUMED
+from scanshift.study.network_notes import ASSUMED
 from scanshift.study.networks import Origin, origin_of
 from scanshift.study.settings import Encoder
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Final, Literal
 from uuid import uuid4
 
-from scanshift.errors import InputError
-from scanshift.storage import read_json, write_json
+from scanshift.base.errors import InputError
+from scanshift.base.storage import read_json, write_json
 
 BF16: Final = "bf16"
 FP32: Final = "fp32"

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from scanshift.errors import InputError
+from scanshift.base.errors import InputError
+from scanshift.base.sampling import SAMPLED_SPECIMENS, sample_specimens, subset
+from scanshift.base.tables import with_matrix
 from scanshift.models.classifier import Classifier
 from scanshift.models.device import Device
 from scanshift.models.feeding import Inputs
 from scanshift.models.inference import MAX_ACTIVATIONS, recording, run
 from scanshift.models.runner import Runner
-from scanshift.sampling import SAMPLED_SPECIMENS, sample_specimens, subset
-from scanshift.tables import with_matrix
 
 
 def predict(

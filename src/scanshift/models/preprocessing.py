@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from scanshift.network_notes import GIVEN
+from scanshift.study.network_notes import GIVEN
 from scanshift.study.presets import Preset
 from scanshift.study.settings import Loading
 

@@ -15,8 +15,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from scanshift.digests import digest, sha256
-from scanshift.errors import listing
+from scanshift.base.digests import digest, sha256
+from scanshift.base.errors import listing
 from scanshift.models.checkpoints import read_safetensors, read_tensors, save_tensors
 from scanshift.models.failures import LoadError, blaming
 from scanshift.models.pt2 import load_exported

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from scanshift.errors import listing
+from scanshift.base.errors import listing
 from scanshift.models.checkpoints import Tensors, read_tensors
 from scanshift.models.failures import LoadError
 from scanshift.study.presets import without_hub_prefix

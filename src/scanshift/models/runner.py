@@ -9,16 +9,16 @@ from typing import TypeVar
 import numpy as np
 from torch import nn
 
-from scanshift.digests import digest, sha256
-from scanshift.errors import DamagedSlides
-from scanshift.freshness.records import Records
-from scanshift.migration.features import EarlierFeatures
+from scanshift.base.digests import digest, sha256
+from scanshift.base.errors import DamagedSlides
+from scanshift.base.sampling import subset
+from scanshift.base.slide_cache import Entry, SlideCache, entry_name
 from scanshift.models.device import Device
 from scanshift.models.inference import MAX_ACTIVATIONS, recording, run
-from scanshift.sampling import subset
-from scanshift.slide_cache import Entry, SlideCache, entry_name
+from scanshift.pipeline.freshness.records import Records
+from scanshift.pipeline.migration.features import EarlierFeatures
+from scanshift.pipeline.versions import module_fingerprint
 from scanshift.slides.streaming import Part, Stream
-from scanshift.versions import module_fingerprint
 
 Network = TypeVar("Network", bound=nn.Module)
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 import torch
 from torch import nn
 
-from scanshift.errors import listing
+from scanshift.base.errors import listing
 from scanshift.models.checkpoints import Tensors
 from scanshift.models.failures import LoadError
 

@@ -12,7 +12,7 @@ from scanshift.models.checkpoints import Tensors, without_weights
 from scanshift.models.failures import LoadError
 from scanshift.models.preprocessing import with_preprocessing
 from scanshift.models.strictness import load_strictly, require_shapes, without_prefix
-from scanshift.network_notes import ASSUMED, PUBLISHED
+from scanshift.study.network_notes import ASSUMED, PUBLISHED
 from scanshift.study.settings import Encoder, Loading
 
 HEADLESS = {"num_classes": 0}

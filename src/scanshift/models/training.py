@@ -11,8 +11,9 @@ import pandas as pd
 import torch
 from torch.nn import functional
 
-from scanshift.errors import InputError, listing
-from scanshift.logs import log, progress
+from scanshift.base.errors import InputError, listing
+from scanshift.base.logs import log, progress
+from scanshift.base.tables import class_codes
 from scanshift.models.backbones import IMAGENET
 from scanshift.models.classifier import Classifier, mlp, save_classifier
 from scanshift.models.device import Device
@@ -21,7 +22,6 @@ from scanshift.models.inference import outputs, to_device
 from scanshift.models.weights import load_for_training, with_overrides
 from scanshift.stats.classification import balanced_scores, confusion
 from scanshift.study.settings import Trainable, Training
-from scanshift.tables import class_codes
 
 Augment = Callable[[torch.Tensor], torch.Tensor]
 MIN_PIECE = 2  # patches, for batch normalisation

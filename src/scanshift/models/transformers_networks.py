@@ -11,7 +11,7 @@ from scanshift.models.checkpoints import Tensors
 from scanshift.models.failures import LoadError
 from scanshift.models.preprocessing import with_preprocessing
 from scanshift.models.strictness import ADVICE, require_fit, without_prefix
-from scanshift.network_notes import ASSUMED, PUBLISHED
+from scanshift.study.network_notes import ASSUMED, PUBLISHED
 from scanshift.study.settings import Encoder
 
 UNCHANGED = {"mean": (0.0, 0.0, 0.0), "std": (1.0, 1.0, 1.0)}

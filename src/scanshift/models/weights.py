@@ -4,8 +4,9 @@ from pathlib import Path
 
 import torch
 
-from scanshift.digests import digest, sha256
-from scanshift.logs import log
+from scanshift.base.digests import digest, sha256
+from scanshift.base.logs import log
+from scanshift.base.storage import read_json, whole, write_json
 from scanshift.models.backbones import IMAGENET, LIBRARIES, Backbone, Description, build_body, vision_part
 from scanshift.models.checkpoints import read_safetensors, read_tensors, save_tensors, without_weights
 from scanshift.models.failures import LoadError, blaming
@@ -13,8 +14,7 @@ from scanshift.models.loaders import agree, name_of, open_network, trial_patches
 from scanshift.models.preprocessing import with_overrides
 from scanshift.models.programs import Program, restore_program
 from scanshift.models.timm_networks import from_timm
-from scanshift.network_notes import assumption, feeding
-from scanshift.storage import read_json, whole, write_json
+from scanshift.study.network_notes import assumption, feeding
 from scanshift.study.settings import Encoder
 
 __all__ = [

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from scanshift.base.monitoring_terms import Controls
+from scanshift.base.rows.monitoring import Alarm
 from scanshift.monitoring.grouping import grouped
 from scanshift.monitoring.scans import Scans
 from scanshift.monitoring.signals import Signal
-from scanshift.monitoring_terms import Controls
-from scanshift.rows.monitoring import Alarm
 from scanshift.stats.charts import Noise, means_by, normal_scores
 
 MIN_DAYS = 5  # of the baseline with repeated scans, for a chart

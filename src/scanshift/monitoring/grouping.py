@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
+from scanshift.base.monitoring_terms import Grouping
 from scanshift.monitoring.scans import Scans
-from scanshift.monitoring_terms import Grouping
 from scanshift.stats.charts import means_by
 
 PERIODS = {Grouping.WEEK: 7, Grouping.FOUR_WEEKS: 28}  # in days

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from scanshift.errors import InputError, listing
-from scanshift.inputs.dates import read_dates
-from scanshift.inputs.families import PROBABILITIES
-from scanshift.inputs.feature_sheets import is_feature_folder
-from scanshift.inputs.scores import read_scores
-from scanshift.inputs.table_files import Source, as_text, table_parts
-from scanshift.inputs.vectors import Vectors, read_vectors
+from scanshift.base.errors import InputError, listing
 from scanshift.monitoring.scans import Scans
+from scanshift.scores.column_families import PROBABILITIES
+from scanshift.scores.dates import read_dates
+from scanshift.scores.feature_sheets import is_feature_folder
+from scanshift.scores.table_files import Source, as_text, table_parts
+from scanshift.scores.tables import read_scores
+from scanshift.scores.vectors import Vectors, read_vectors
 from scanshift.stats.charts import means_by
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from scanshift.base.monitoring_terms import Controls, Grouping, State
+from scanshift.base.rows.monitoring import Alarm, ChartPoint, Monitored
 from scanshift.monitoring.controls import MIN_DAYS, control_signals, second_opinion
 from scanshift.monitoring.grouping import grouped, step_within
 from scanshift.monitoring.scans import Scans, date_text, parted
 from scanshift.monitoring.signals import Signal, feature_signals, score_signals, standard_deviations
-from scanshift.monitoring_terms import Controls, Grouping, State
-from scanshift.rows.monitoring import Alarm, ChartPoint, Monitored
 from scanshift.stats.charts import control_limit, normal_scores, scan
 
 MIN_CASES, MIN_BLOCKS = 20, 3  # in the baseline of scores. Features need twice as many

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from scanshift.acceptance_terms import Decision, Design, Kind, Step
-from scanshift.tables import select
+from scanshift.base.acceptance_terms import Decision, Design, Kind, Step
+from scanshift.base.tables import select
 
 Row = Mapping[str, Any]
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from scanshift.acceptance_terms import Measure
+from scanshift.base.acceptance_terms import Measure
+from scanshift.base.tables import select
 from scanshift.report.acceptance_words import PLURALS, counted, moves, of_call, rows_of
 from scanshift.report.blocks import MISSING, Block, Results, Row, Table, table
 from scanshift.report.score_plots import score_plots
-from scanshift.tables import select
 
 MAX_LISTED = 25  # changed slides of one model and scanner; the table holds all
 MAX_OPEN = 2  # with more models and scanners than this, a study's further tables start folded

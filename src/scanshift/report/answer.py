@@ -8,7 +8,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from scanshift.acceptance_terms import Decision
+from scanshift.base.acceptance_terms import Decision
+from scanshift.base.tables import select
+from scanshift.base.terms import NextStep
 from scanshift.report import correction
 from scanshift.report.acceptance_words import WORST_FIRST
 from scanshift.report.agreement import agreement
@@ -20,8 +22,6 @@ from scanshift.report.scanners import MAX_NAMED as MAX_NAMED
 from scanshift.report.scanners import differences
 from scanshift.report.signing import validation_record
 from scanshift.report.wording import MEASURED, NO_MODEL, brief_loss
-from scanshift.tables import select
-from scanshift.terms import NextStep
 
 COUNTED = {Decision.FAIL: "failed", Decision.UNDECIDED: "undecided", Decision.PASS: "passed"}
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 from PIL import Image
 
-from scanshift.digests import slug
+from scanshift.base.digests import slug
+from scanshift.base.tables import select
 from scanshift.report.blocks import Block, Plot, Results
 from scanshift.report.drawing import pictures
-from scanshift.tables import select
 
 MAX_MOVES = 6  # of a model from one scanner to another
 GAP = 24  # pixels between two scans

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from scanshift.tables import Tables, as_table, select
+from scanshift.base.tables import Tables, as_table, select
 
 MAX_ROWS = 300
 MISSING = "–"

@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterator
 
 import pandas as pd
 
+from scanshift.base.digests import slug
+from scanshift.base.tables import ALL, select
 from scanshift.calibration.sets import images_name
-from scanshift.digests import slug
 from scanshift.report.blocks import Block, Plot, Results, Row, interval, table
 from scanshift.report.drawing import bars, curves, heat_maps, legend, pictures, violins
 from scanshift.stats.verdicts import SHIFT
 from scanshift.study.arms import ARMS, CEILING, CROSS_ORGAN, NONE, SAME_ORGAN
 from scanshift.study.calibration import BASELINES, LOSSES
-from scanshift.tables import ALL, select
 
 MEAN = {"class": ALL}
 

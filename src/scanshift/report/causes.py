@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 
 import pandas as pd
 
+from scanshift.base.tables import select
+from scanshift.base.terms import Cause, split_causes
 from scanshift.report.blocks import MISSING, Block, Results, Row, table
-from scanshift.tables import select
-from scanshift.terms import Cause, split_causes
 
 UNDONE = (Cause.COLOUR, Cause.SHARPNESS, Cause.SCALE, Cause.ORIENTATION)
 

@@ -7,17 +7,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from scanshift.acceptance_terms import Decision
-from scanshift.correction.base import Level
+from scanshift.base.acceptance_terms import Decision
+from scanshift.base.rows.correction import Outcome
+from scanshift.base.tables import select
 from scanshift.correction.registry import CORRECTIONS
 from scanshift.report.acceptance_words import rounded_percent, rows_of
 from scanshift.report.blocks import MISSING, Block, Code, Plot, Results, Row, Verdict, table
 from scanshift.report.decision import bars_of
 from scanshift.report.drawing import bars, pictures
-from scanshift.rows.correction import Outcome
 from scanshift.study.config_files import SYNTHETIC_FOLDER
 from scanshift.study.stored_features import is_feature_file
-from scanshift.tables import select
+from scanshift.transforms.base import Level
 
 SIGN_OFF = (
     "A correction is chosen and scored on the same rescans, by cross-fitting, so its limits are approximate. "

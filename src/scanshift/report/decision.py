@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from scanshift.base.tables import select
 from scanshift.report.acceptance_words import advice, amounts, criterion_name, moves, reason, rows_of, title
 from scanshift.report.blocks import Bar, Block, Results, Row, Verdict, Warnings
-from scanshift.tables import select
 
 LIMITS = (
     "A dot is the estimate, its bar runs between the one-sided 95% limits, and the upright line is the margin. A pass "

@@ -14,7 +14,7 @@ from matplotlib.mlab import GaussianKDE
 from matplotlib.patches import Patch
 from PIL import Image
 
-from scanshift.palette import class_colour
+from scanshift.base.palette import class_colour
 from scanshift.report.fonts import FAMILIES
 from scanshift.report.matrices import MAX_LABELLED_CELLS, heat_maps
 from scanshift.report.panels import (

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import pandas as pd
 from PIL import Image
 
-from scanshift.maps import Area, with_cells
-from scanshift.palette import class_colour
+from scanshift.base.palette import class_colour
+from scanshift.base.tables import ALL, both_ways, off_diagonal, select
 from scanshift.report.blocks import Block, Plot, Results, interval, table
 from scanshift.report.causes import model_causes
 from scanshift.report.drawing import curves, heat_maps, legend, pictures, violins
-from scanshift.tables import ALL, both_ways, off_diagonal, select
+from scanshift.slides.maps import Area, with_cells
 
 MAPS_A_MODEL = 4
 MAX_OVERLAYS = 10

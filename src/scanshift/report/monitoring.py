@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import to_rgba
 
-from scanshift.monitoring_terms import State
-from scanshift.palette import COLOURS
+from scanshift.base.monitoring_terms import State
+from scanshift.base.palette import COLOURS
+from scanshift.base.tables import select
 from scanshift.report.blocks import Block, Facts, Plot, Results, Section, Verdict, table
 from scanshift.report.decision import cautions
 from scanshift.report.drawing import GAP, Y_AXIS
 from scanshift.report.monitoring_words import next_step, reason, scanners_in
 from scanshift.report.panels import TICK, Panel, padded, panels
 from scanshift.report.sheet import Box, Sheet
-from scanshift.tables import select
 
 ALARM, DAY, BASELINE = COLOURS[1], "#555555", "#ececec"
 DATE_TICKS = 5

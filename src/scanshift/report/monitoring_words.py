@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from scanshift.monitoring_terms import Controls, State
-from scanshift.tables import select
+from scanshift.base.monitoring_terms import Controls, State
+from scanshift.base.tables import select
 
 Row = Mapping[str, Any]
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from scanshift.acceptance_terms import Decision, Measure
+from scanshift.base.acceptance_terms import Decision, Measure
+from scanshift.base.tables import select
+from scanshift.base.terms import Cause, Harm, NextStep
 from scanshift.report import correction
 from scanshift.report.acceptance_words import PLURALS, WORST_FIRST, advice, moves, of_call, rows_of
 from scanshift.report.blocks import Results, Row
 from scanshift.report.causes import cause_sentence
 from scanshift.report.wording import LARGE_UNSURE, losses_text
-from scanshift.tables import select
-from scanshift.terms import Cause, Harm, NextStep
 
 MOVE = ["model", "source", "target"]
 HARMFUL = (Harm.SHOWN, Harm.LARGE_UNSURE, Harm.ESTIMATED)  # the worst first

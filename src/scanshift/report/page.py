@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from scanshift.columns import ATTACHMENTS
+from scanshift.base.columns import ATTACHMENTS
+from scanshift.base.tables import Tables
 from scanshift.report import explanation, performance, record, shift
 from scanshift.report.answer import answer, each_verdict, scores, signed_record
 from scanshift.report.attention import attention
@@ -13,7 +14,6 @@ from scanshift.report.calibration import calibration
 from scanshift.report.correction import corrections
 from scanshift.report.rendering import picture_frame, write_page
 from scanshift.report.sheet import DPI as DPI
-from scanshift.tables import Tables
 
 PICTURE_COLUMNS = ATTACHMENTS["pictures"]
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from scanshift.analysis.aggregates import matrices
+from scanshift.base.tables import off_diagonal, select
 from scanshift.report.blocks import Block, Plot, Results, interval, table
 from scanshift.report.drawing import bars, curves, heat_maps
-from scanshift.tables import off_diagonal, select
+from scanshift.shift.aggregates import matrices
 
 CELL = ("model", "source", "target")
 MAX_OPEN_ROWS = 12

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import pandas as pd
 import yaml
 
-from scanshift.network_notes import assumption
+from scanshift.base.tables import select
 from scanshift.report.blocks import Block, Code, Plot, Results, Warnings, table
 from scanshift.report.drawing import curves, legend, pictures
-from scanshift.tables import select
+from scanshift.study.network_notes import assumption
 
 SLIDES_A_SCANNER = 2
 PARTS = ["slide", "tissue", "grid"]

@@ -10,12 +10,12 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from scanshift.columns import ATTACHMENTS
-from scanshift.logs import progress
+from scanshift.base.columns import ATTACHMENTS
+from scanshift.base.logs import progress
+from scanshift.base.storage import whole
 from scanshift.report.blocks import Block, Folded, Plot, Results, Section, Table, Warnings
 from scanshift.report.drawing import STYLE, decoded
 from scanshift.report.encoding import save_figure
-from scanshift.storage import whole
 
 
 def picture_frame(pictures: Sequence[Mapping[str, Any]]) -> pd.DataFrame:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from scanshift.analysis.reach import lacks_resamples
-from scanshift.analysis.summary import pairs_needed
+from scanshift.base.tables import select
+from scanshift.base.terms import Cause, Verdict
+from scanshift.pipeline.summary import pairs_needed
 from scanshift.report.blocks import Results
-from scanshift.tables import select
-from scanshift.terms import Cause, Verdict
+from scanshift.shift.reach import lacks_resamples
 
 MAX_NAMED = 6
 

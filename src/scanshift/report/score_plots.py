@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import to_rgba
 
-from scanshift.acceptance_terms import Design, Measure
-from scanshift.palette import COLOURS
+from scanshift.base.acceptance_terms import Design, Measure
+from scanshift.base.palette import COLOURS
+from scanshift.base.tables import select
 from scanshift.report.blocks import Plot, Results
 from scanshift.report.drawing import GAP, X_AXIS, Y_AXIS
 from scanshift.report.panels import Panel, padded, panels, shortened
 from scanshift.report.sheet import Box, Sheet
-from scanshift.tables import select
 
 KEPT, CHANGED, GUIDE = "#777777", COLOURS[1], "#bbbbbb"
 UNPAIRED = (Design.LABELLED, Design.UNLABELLED)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from scanshift.base.tables import both_ways, off_diagonal, select
 from scanshift.report.blocks import Block, Plot, Results, Table, interval, table
 from scanshift.report.drawing import bars, curves, heat_maps, pictures
 from scanshift.stats.verdicts import SHIFT
-from scanshift.tables import both_ways, off_diagonal, select
 
 STAR = "A star marks the verdict “shift”."
 

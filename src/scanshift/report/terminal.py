@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
+from scanshift.base.tables import Tables
 from scanshift.report.acceptance_words import reason, title
 from scanshift.report.blocks import Results
 from scanshift.report.calibration import verdicts
 from scanshift.report.outcomes import outcomes
 from scanshift.report.scanners import differences
 from scanshift.report.wording import wrapped
-from scanshift.tables import Tables
 
 MAX_IN_FULL = 3  # the others get their verdict and its reason alone
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from scanshift.terms import Harm, NextStep
+from scanshift.base.terms import Harm, NextStep
 
 MEASURED = "F1, measured"  # in the column `loss_kind`
 TERMINAL_WIDTH = 100

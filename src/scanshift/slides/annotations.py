@@ -9,8 +9,8 @@ from xml.etree.ElementTree import ParseError
 import shapely
 from defusedxml import DefusedXmlException, ElementTree
 
-from scanshift.digests import stamp
-from scanshift.errors import InputError
+from scanshift.base.digests import stamp
+from scanshift.base.errors import InputError
 from scanshift.slides import json_shapes, xml_shapes
 from scanshift.slides.shapes import MAX_COORDINATE, MAX_VERTICES, UNNAMED, Annotations, Shape
 from scanshift.study.coco import MAX_ANNOTATION_BYTES, Coco, ImageNames, by_image, load_json, stated_sizes

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from scanshift.sampling import subset
-from scanshift.slide_cache import Entry, SlideCache, entry_name
+from scanshift.base.sampling import subset
+from scanshift.base.slide_cache import Entry, SlideCache, entry_name
+from scanshift.pipeline.versions import module_fingerprint
 from scanshift.slides.streaming import Stream
-from scanshift.versions import module_fingerprint
 
 COLOUR = ("brightness", "contrast", "red", "green", "blue", "hue", "saturation", "value")
 METRICS = (*COLOUR, "sharpness", "orientation")

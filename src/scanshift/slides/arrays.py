@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from scanshift.storage import whole
+from scanshift.base.storage import whole
 
 READ_BYTES = 64_000_000
 

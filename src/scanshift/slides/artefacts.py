@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from scanshift.maps import Area
 from scanshift.slides.appearance import grey, sharpness
+from scanshift.slides.maps import Area
 from scanshift.slides.masks import MAX_STRETCH as MAX_STRETCH
 from scanshift.slides.masks import placed_mask
 from scanshift.study.calibration import Filter

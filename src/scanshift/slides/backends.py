@@ -6,9 +6,9 @@ import numpy as np
 import openslide
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from scanshift.maps import Area
 from scanshift.slides.colour import refuse_unused_range, to_8_bit
 from scanshift.slides.formats import BY_BIOFORMATS, BY_VIPS, UnreadFormat
+from scanshift.slides.maps import Area
 
 MAX_FLAT_PIXELS = 500_000_000  # of an image, or a strip of one, that can only be decoded whole
 Image.MAX_IMAGE_PIXELS = None  # replaced by the limit above, which has a message of its own

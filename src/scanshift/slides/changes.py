@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
-from scanshift.errors import InputError
-from scanshift.rows.acceptance import ChangedCall
-from scanshift.rows.attachments import Picture, PictureAbout
+from scanshift.base.errors import InputError
+from scanshift.base.rows.acceptance import ChangedCall
+from scanshift.base.rows.attachments import Picture, PictureAbout
+from scanshift.base.storage import Findings
 from scanshift.slides.pictures import fitted, mosaic, picture
 from scanshift.slides.pixels import PixelStore
 from scanshift.slides.reader import SlideReader
-from scanshift.storage import Findings
 from scanshift.study.settings import Patches
 from scanshift.study.sheet import Slide
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from scanshift.digests import stamp
+from scanshift.base.digests import stamp
 from scanshift.slides.backends import OpenSlideBackend
 from scanshift.slides.levels import Size, level_scale, without_padding
 

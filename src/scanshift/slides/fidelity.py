@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from scanshift.maps import Area
+from scanshift.slides.maps import Area
 from scanshift.slides.reader import SlideReader
 from scanshift.study.settings import Patches
 

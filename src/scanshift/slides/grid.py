@@ -9,9 +9,9 @@ from typing import Protocol
 
 import numpy as np
 
-from scanshift.digests import digest
-from scanshift.errors import InputError
-from scanshift.maps import Area
+from scanshift.base.digests import digest
+from scanshift.base.errors import InputError
+from scanshift.slides.maps import Area
 from scanshift.slides.reader import SlideReader
 from scanshift.study.settings import Classes, Patches
 from scanshift.study.sheet import Slide

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from scanshift.errors import InputError
-from scanshift.maps import Area
+from scanshift.base.errors import InputError
 from scanshift.slides.backends import refuse_flat
+from scanshift.slides.maps import Area
 
 MAX_STRETCH = 0.05
 ROUNDING = 2  # pixels of a mask

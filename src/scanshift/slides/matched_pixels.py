@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from scanshift.encoded import PLACE
+from scanshift.base.encoded import PLACE
+from scanshift.base.storage import read_frame
+from scanshift.pipeline.versions import module_fingerprint
 from scanshift.slides.pixels import pixel_settings, turned
 from scanshift.slides.reader import SlideReader
 from scanshift.slides.registration import cut
 from scanshift.slides.streaming import Stream
-from scanshift.storage import read_frame
 from scanshift.study.cohort import Cohort
 from scanshift.study.settings import Patches
-from scanshift.versions import module_fingerprint
 
 if TYPE_CHECKING:
-    from scanshift.planning.explain import PairSource
+    from scanshift.pipeline.planning.explain import PairSource
 
 AFFINE = list("abcdef")
 MAP_COLUMNS = ["target_path", *AFFINE]  # what a matched index has beside a scanner's

@@ -11,12 +11,14 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from scanshift.errors import DamagedSlides, UnreadableSlide
-from scanshift.logs import progress
-from scanshift.rows.attachments import Picture
-from scanshift.rows.matched import Registration as RegistrationRow
-from scanshift.sampling import cap_per_specimen, subset
-from scanshift.slide_cache import NO_CACHE, Entry, SlideCache, entry_name
+from scanshift.base.errors import DamagedSlides, UnreadableSlide
+from scanshift.base.logs import progress
+from scanshift.base.rows.attachments import Picture
+from scanshift.base.rows.matched import Registration as RegistrationRow
+from scanshift.base.sampling import cap_per_specimen, subset
+from scanshift.base.slide_cache import NO_CACHE, Entry, SlideCache, entry_name
+from scanshift.base.storage import Findings
+from scanshift.pipeline.versions import module_fingerprint
 from scanshift.slides.annotations import annotations_of
 from scanshift.slides.grid import is_precut
 from scanshift.slides.matched_pixels import MAP_COLUMNS, MatchedPixels
@@ -33,12 +35,10 @@ from scanshift.slides.registration import (
     refine,
 )
 from scanshift.slides.stores import write_store
-from scanshift.storage import Findings
 from scanshift.study.cohort import Cohort
 from scanshift.study.config import Matching
 from scanshift.study.settings import Patches
 from scanshift.study.sheet import Slide
-from scanshift.versions import module_fingerprint
 
 PROBES = 16  # patches that a registration is checked on
 OVERLAYS = 3

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from scanshift.errors import InputError
+from scanshift.base.errors import InputError
 from scanshift.slides.appearance import grey
 from scanshift.slides.masks import placed_mask
 from scanshift.slides.pixels import turned

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from scanshift.maps import Area, with_cells
-from scanshift.palette import class_colour
-from scanshift.rows.attachments import Picture, PictureAbout
-from scanshift.sampling import subset
+from scanshift.base.palette import class_colour
+from scanshift.base.rows.attachments import Picture, PictureAbout
+from scanshift.base.sampling import subset
+from scanshift.base.storage import Findings
 from scanshift.slides.grid import Tiling
+from scanshift.slides.maps import Area, with_cells
 from scanshift.slides.pixels import PixelStore
-from scanshift.storage import Findings
 
 SIDE = 400
 SHOWN = 8  # patches in a row

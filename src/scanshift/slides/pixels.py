@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from scanshift.encoded import PLACE
+from scanshift.base.encoded import PLACE
+from scanshift.base.storage import read_frame
+from scanshift.pipeline.versions import module_fingerprint
 from scanshift.slides.arrays import READ_BYTES, PixelStore, array_file, write_array, write_header
 from scanshift.slides.reader import SlideReader
 from scanshift.slides.stores import write_store
 from scanshift.slides.streaming import Stream
-from scanshift.storage import read_frame
 from scanshift.study.cohort import Cohort
 from scanshift.study.settings import Patches
-from scanshift.versions import module_fingerprint
 
 if TYPE_CHECKING:
-    from scanshift.planning.patches import PatchSource
+    from scanshift.pipeline.planning.patches import PatchSource
 
 __all__ = [
     "READ_BYTES",

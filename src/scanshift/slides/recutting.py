@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from scanshift.rows.matched import Registration
+from scanshift.base.rows.matched import Registration
 from scanshift.slides.grid import patch_extent
 from scanshift.slides.matching import REGISTERED
 from scanshift.slides.pixels import PixelStore, turned

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 import shapely
 
-from scanshift.maps import Area
 from scanshift.slides.annotations import Shape
 from scanshift.slides.appearance import grey
+from scanshift.slides.maps import Area
 from scanshift.slides.reader import SlideReader
 from scanshift.slides.tissue import tissue_mask
 from scanshift.study.settings import Patches

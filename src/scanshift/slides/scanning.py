@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from scanshift.errors import InputError, listing
-from scanshift.logs import progress
-from scanshift.maps import Area
-from scanshift.rows.calibration import Filtered
+from scanshift.base.errors import InputError, listing
+from scanshift.base.logs import progress
+from scanshift.base.rows.calibration import Filtered
 from scanshift.slides.annotations import annotations_of
 from scanshift.slides.artefacts import artefact
+from scanshift.slides.maps import Area
 from scanshift.slides.masks import placed_mask
 from scanshift.slides.pictures import fitted
 from scanshift.slides.pixels import READ_BYTES, read_patches

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from scanshift.slide_cache import NO_CACHE, Entry, SlideCache, entry_name
+from scanshift.base.slide_cache import NO_CACHE, Entry, SlideCache, entry_name
 from scanshift.slides.arrays import PixelStore, array_file
 from scanshift.slides.streaming import Stream
 

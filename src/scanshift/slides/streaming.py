@@ -11,9 +11,9 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from scanshift.digests import digest
-from scanshift.errors import DamagedSlides, UnreadableSlide
-from scanshift.logs import progress
+from scanshift.base.digests import digest
+from scanshift.base.errors import DamagedSlides, UnreadableSlide
+from scanshift.base.logs import progress
 from scanshift.slides.arrays import PixelStore
 
 T = TypeVar("T")

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from scanshift.digests import derive_seed
-from scanshift.errors import DamagedSlides, InputError, UnreadableSlide, listing
-from scanshift.logs import progress
-from scanshift.rows.cohort import Damaged, SlideFacts
-from scanshift.slide_cache import NO_CACHE, Entry, SlideCache, entry_name
+from scanshift.base.digests import derive_seed
+from scanshift.base.errors import DamagedSlides, InputError, UnreadableSlide, listing
+from scanshift.base.logs import progress
+from scanshift.base.rows.cohort import Damaged, SlideFacts
+from scanshift.base.slide_cache import NO_CACHE, Entry, SlideCache, entry_name
+from scanshift.base.storage import Findings, merge, note
+from scanshift.pipeline.versions import module_fingerprint
 from scanshift.slides.annotations import Annotations, annotations_of
 from scanshift.slides.grid import Tiling, grid, is_precut, patch_extent
 from scanshift.slides.labels import NO_LABEL, class_regions, label_grid
@@ -20,11 +22,9 @@ from scanshift.slides.pictures import picture, tiling_pictures
 from scanshift.slides.pixels import read_patches
 from scanshift.slides.reader import SlideReader
 from scanshift.slides.tissue import mask_shares, scanned_mask, tissue_mask
-from scanshift.storage import Findings, merge, note
 from scanshift.study.cohort import Cohort, class_of
 from scanshift.study.settings import Classes, Patches
 from scanshift.study.sheet import Slide
-from scanshift.versions import module_fingerprint
 
 BOX = ["x", "y", "extent"]
 REASONS = ("background", "unlabelled", "over_cap")

@@ -8,8 +8,8 @@ from math import sqrt
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scanshift.acceptance_terms import Decision, Design, Step
-from scanshift.errors import InputError
+from scanshift.base.acceptance_terms import Decision, Design, Step
+from scanshift.base.errors import InputError
 from scanshift.stats.calls import (
     FAILED,
     MAX_CHANGED,

@@ -7,7 +7,7 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scanshift.errors import InputError
+from scanshift.base.errors import InputError
 
 ALPHA = 0.05
 FAILED = -1  # the call of a scan that gave no score

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from scanshift.acceptance_terms import Measure
+from scanshift.base.acceptance_terms import Measure
 from scanshift.stats.acceptance import repeats_share
 from scanshift.stats.calls import FAILED, Rules, count_calls
 from scanshift.stats.criteria import UNLABELLED, Cohort, Kind, errors, losses

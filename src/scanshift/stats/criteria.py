@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scanshift.acceptance_terms import Kind
+from scanshift.base.acceptance_terms import Kind
 from scanshift.stats.calls import FAILED, MAX_LOSS, Rules, calls_of, changed_calls, count_calls, moved
 from scanshift.stats.limits import Difference, PairedDifference, Share, Tally
 

@@ -9,7 +9,7 @@ from math import ceil, floor, sqrt
 import numpy as np
 from scipy.special import bdtr, gammaln, xlog1py, xlogy
 
-from scanshift.errors import InputError
+from scanshift.base.errors import InputError
 from scanshift.stats.calls import MAX_CHANGED, MAX_CHANGED_PER_CALL, MAX_LOSS, Rules
 from scanshift.stats.limits import Difference, Share
 

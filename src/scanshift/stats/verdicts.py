@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scanshift.terms import Verdict
+from scanshift.base.terms import Verdict
 
 SHIFT = Verdict.SHIFT
 NO_EVIDENCE = Verdict.NO_EVIDENCE

@@ -10,10 +10,10 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
-from scanshift.cache import cached
-from scanshift.digests import digest
-from scanshift.errors import InputError, listing
-from scanshift.spreadsheets import read_text
+from scanshift.base.digests import digest
+from scanshift.base.errors import InputError, listing
+from scanshift.base.lookups import cached
+from scanshift.base.spreadsheets import read_text
 
 MAX_ANNOTATION_BYTES = 500_000_000
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from scanshift.digests import digest, stamp
-from scanshift.freshness.files import identity
+from scanshift.base.digests import digest, stamp
+from scanshift.base.file_identity import identity
 from scanshift.study.settings import Classes
 from scanshift.study.sheet import FILE_COLUMNS, Slide
 

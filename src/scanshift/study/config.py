@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from scanshift.errors import listing
+from scanshift.base.errors import listing
 from scanshift.study.acceptance import Acceptance
 from scanshift.study.calibration import Calibration
 from scanshift.study.correction import Correction

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, get_args
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from scanshift.errors import InputError, listing
+from scanshift.base.errors import InputError, listing
 from scanshift.study.config import Config
 from scanshift.study.networks import module_file, split_factory
 from scanshift.study.settings import CHECKPOINT_SUFFIXES, PROGRAM_SUFFIXES

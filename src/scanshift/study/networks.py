@@ -9,8 +9,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from scanshift.cache import cached
-from scanshift.digests import digest
+from scanshift.base.digests import digest
+from scanshift.base.lookups import cached
 from scanshift.study.presets import without_hub_prefix
 from scanshift.study.settings import Encoder, Loading, Model, Patches, Trainable
 

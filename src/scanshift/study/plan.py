@@ -9,9 +9,9 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from scanshift.digests import derive_seed, digest, stamp
-from scanshift.errors import InputError
-from scanshift.freshness.files import identity
+from scanshift.base.digests import derive_seed, digest, stamp
+from scanshift.base.errors import InputError
+from scanshift.base.file_identity import identity
 from scanshift.study.arms import ARMS, NONE
 from scanshift.study.coco import ImageNames, image_digests
 from scanshift.study.cohort import Cohort, class_of, image_identity, slide_identity

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 from pydantic import BaseModel
 
-from scanshift.rows import reference as tables
+from scanshift.base.rows import reference as tables
 from scanshift.study.config import Config
 from scanshift.study.config_files import COLLECTIONS, model_in
 

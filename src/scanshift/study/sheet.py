@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 
-from scanshift.errors import InputError, listing
-from scanshift.spreadsheets import find_header, read_text, restore
+from scanshift.base.errors import InputError, listing
+from scanshift.base.spreadsheets import find_header, read_text, restore
 from scanshift.study.config_files import absolute
 from scanshift.study.splits import SPELLINGS, hashed_split
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable, Mapping
 from functools import partial
 from math import fsum
 
-from scanshift.digests import derive_seed
+from scanshift.base.digests import derive_seed
 
 SHARES = {"train": 0.60, "val": 0.15, "test": 0.25}
 SPELLINGS = {

@@ -1,1 +1,0 @@
-"""From logits and features to the rows of the result tables. Nothing here imports torch or opens a slide."""

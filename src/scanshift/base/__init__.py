@@ -1,0 +1,1 @@
+"""What every layer uses: errors, logs, storage, digests, and the result rows with their enums."""

@@ -1,0 +1,76 @@
+"""A scanner's features, as its shards left them in the cache."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Protocol, TypedDict, cast
+
+import numpy as np
+import pandas as pd
+
+from scanshift.base.digests import digest
+from scanshift.base.errors import InputError
+from scanshift.base.rows.attachments import Job
+from scanshift.base.slide_cache import STUDY_CACHE, SlideCache
+from scanshift.base.storage import read_frame, read_json
+
+PLACE = ["x", "y", "extent", "turn"]
+
+
+class Listed(TypedDict):
+    """One part of a shard. Its rows are the index's next `count` from the first of the slide `path`."""
+
+    path: str
+    count: int
+    places: str
+    entries: dict[str, str]  # in the cache, by encoder
+
+
+class Shards(Protocol):
+    """The paths of an index and of its shards' lists."""
+
+    @property
+    def index(self) -> str: ...
+    @property
+    def shards(self) -> Sequence[str]: ...
+    @property
+    def encoder(self) -> str: ...
+
+
+def places_digest(cells: pd.DataFrame) -> str:
+    return digest(cells["path"].unique().tolist(), cells[PLACE].to_numpy(np.int64).tobytes())
+
+
+class EncodedPatches:
+    """`read` gives one encoder's features for any rows of `index`, and holds no others in memory."""
+
+    def __init__(self, files: Shards, cache: SlideCache = STUDY_CACHE) -> None:
+        self.index, self.cache = read_frame(files.index), cache
+        first_rows = {path: rows[0] for path, rows in self.index.groupby("path").indices.items()}
+        listed: list[Listed] = [part for shard in files.shards for part in read_json(shard)["parts"]]
+        parts = sorted((part for part in listed if part["path"] in first_rows), key=lambda p: first_rows[p["path"]])
+        self._starts = np.cumsum([0, *(part["count"] for part in parts)])
+        self._entries = [part["entries"][files.encoder] for part in parts]
+        self._devices: dict[str, Job] = {}
+        found = [places_digest(self.index.iloc[start:end]) for start, end in pairwise(self._starts)]
+        if self._starts[-1] != len(self.index) or found != [part["places"] for part in parts]:
+            folder = Path(files.shards[0]).parent
+            raise InputError(f"The shards in {folder} do not fit {files.index}. Delete that folder and run again.")
+
+    def read(self, rows: np.ndarray) -> np.ndarray:
+        """N x D, in float32."""
+        rows = np.asarray(rows)
+        features = np.empty((0, 0), np.float32)
+        parts = np.searchsorted(self._starts, rows, side="right") - 1
+        for part, positions in pd.Series(rows).groupby(parts).indices.items():
+            entry = self.cache.need(self._entries[part])
+            values = entry.arrays["values"]
+            if not features.size:
+                features = np.empty((len(rows), values.shape[1]), np.float32)
+            features[positions] = values[rows[positions] - self._starts[part]]
+            self._devices[repr(entry.about)] = cast(Job, entry.about)
+        return features
+
+    def devices(self) -> list[Job]:
+        """Where the features that were read so far had been computed."""
+        return list(self._devices.values())

@@ -1,0 +1,100 @@
+"""Acceptance of a new scanner"""
+
+from typing import Annotated, TypedDict
+
+from scanshift.base.acceptance_terms import Decision, Design, Kind, LeftOut, Measure, Step
+from scanshift.base.rows.common import Model, Specimen, Units
+
+Call = Annotated[str | None, "The call, grade or class that it is about; empty for all together"]
+ReferenceScore = Annotated[float, "On the reference. Of several classes, the probability of the reference's call"]
+NewScore = Annotated[float, "The same on the new scanner; empty for a failed scan"]
+
+
+class Move(TypedDict, total=False):
+    model: Model
+    source: Annotated[str, "The reference scanner"]
+    target: Annotated[str, "The new scanner"]
+
+
+class Acceptance(Move, total=False):
+    """Whether a model may go live on a new scanner."""
+
+    verdict: Annotated[Decision, "`pass` if every criterion is met, `fail` if some criterion is surely not"]
+    n_units: Units
+    changed: Annotated[float, "The mean of patients' shares of changed calls, failed scans included"]
+    changed_low: Annotated[float, "Its one-sided lower limit, which allows for the number of criteria"]
+    changed_high: Annotated[float, "Its one-sided 95% upper limit, which allows for the number of looks"]
+    more_needed: Annotated[int | None, "Further patients that would probably settle an undecided test"]
+    design: Annotated[Design, "What was collected"]
+    next_step: Annotated[Step, "What to do"]
+    level: Annotated[str, "What a case is: `slide` or `patch`"]
+    n_cases: Annotated[int, "Slides or patches on the new scanner"]
+    n_changed: Annotated[int | None, "Those whose call changed, failed scans included"]
+    n_failed: Annotated[int, "Those without a score on the new scanner"]
+    n_reference_units: Annotated[int, "Patients on the reference scanner"]
+    cutoff: Annotated[str | None, "The cut-offs, separated by spaces"]
+    tolerance: Annotated[float | None, "The largest difference that is not a change"]
+    looks: Annotated[int, "The number of looks that the limits allow for"]
+    repeats_changed: Annotated[float | None, "The share of calls that changed between two scans on the reference"]
+
+
+class AcceptanceCriterion(Move, total=False):
+    """Each criterion that the verdict rests on."""
+
+    criterion: Annotated[Kind, "What it limits"]
+    call: Call
+    estimate: Annotated[float, "As a share, with failed scans counted against the new scanner"]
+    low: Annotated[float, "Its one-sided lower limit, which allows for the number of criteria"]
+    high: Annotated[float, "Its one-sided 95% upper limit, which allows for the number of looks"]
+    margin: Annotated[float, "The most that is acceptable"]
+    n_units: Annotated[float, "Patients that it counts. For patches, the sum of their fractions in this call"]
+    verdict: Annotated[Decision, "Of this criterion alone"]
+
+
+class AcceptanceMeasure(Move, total=False):
+    """Figures that describe the two scanners' agreement, and decide nothing."""
+
+    measure: Annotated[Measure, "`bland_altman` is the mean of new minus reference scores"]
+    scanner: Annotated[str | None, "The scanner that it is of; empty if it compares both"]
+    call: Call
+    estimate: Annotated[float, "Its value"]
+    low: Annotated[float, "Its lower two-sided 95% limit; for `bland_altman`, the lower limit of agreement"]
+    high: Annotated[float, "Its upper one"]
+
+
+class AcceptanceScore(Move, total=False):
+    """The points of the report's plot: at most 4,000 cases, or without rescans the two scanners' percentiles."""
+
+    reference_score: ReferenceScore
+    new_score: NewScore
+    changed: Annotated[bool, "Whether the call changed"]
+
+
+class ChangedCall(Move, total=False):
+    """Each specimen whose call changed, the largest change first. For patches, its commonest kind of change."""
+
+    specimen: Specimen
+    reference_score: ReferenceScore
+    new_score: NewScore
+    reference_call: Annotated[str | None, "The call on the reference"]
+    new_call: Annotated[str | None, "The call on the new scanner, or `failed`"]
+    unit: Annotated[str, "Its patient, or else the specimen"]
+    label: Annotated[str | None, "The true call, where it is known"]
+    n_changed: Annotated[int, "Its changed cases: 1 for a slide"]
+    n_cases: Annotated[int, "All its cases: 1 for a slide"]
+
+
+class LeftOutSpecimen(Move, total=False):
+    """Specimens that could not be compared."""
+
+    specimen: Specimen
+    reason: Annotated[LeftOut, "Why"]
+
+
+class AcceptanceTables(TypedDict, total=False):
+    acceptance: list[Acceptance]
+    acceptance_criteria: list[AcceptanceCriterion]
+    acceptance_measures: list[AcceptanceMeasure]
+    acceptance_scores: list[AcceptanceScore]
+    changed_calls: list[ChangedCall]
+    left_out: list[LeftOutSpecimen]

@@ -1,0 +1,63 @@
+"""Corrections in front of a model"""
+
+from enum import StrEnum
+from typing import Annotated, TypedDict
+
+from scanshift.base.acceptance_terms import Decision
+from scanshift.base.rows.acceptance import AcceptanceCriterion, Move
+from scanshift.base.rows.common import Units
+
+
+class Outcome(StrEnum):
+    CORRECTED = "corrected"
+    NO_GAIN = "no gain"  # one was chosen, but the choice did not help on held-out patients
+    NOT_NEEDED = "not needed"  # `none` was chosen, and it passes or changes no call
+    NOTHING_HELPS = "nothing helps"  # `none` was chosen, although calls change
+    ALIKE = "alike"  # without rescans, `none` was chosen
+    TOO_FEW = "too few patients"
+
+
+class Tried(Move, total=False):
+    method: Annotated[str, "The correction"]
+    changed: Annotated[float, "The mean of held-out patients' shares of changed calls; empty without rescans"]
+    changed_low: Annotated[float, "Its one-sided lower limit, as in `acceptance`, but approximate"]
+    changed_high: Annotated[float, "Its one-sided 95% upper limit, likewise"]
+    verdict: Annotated[Decision, "The acceptance verdict on held-out patients; `undecided` without rescans"]
+
+
+class CorrectionTried(Tried, total=False):
+    """Each candidate. The chosen row comes from nested cross-fitting; the others only describe."""
+
+    chosen: Annotated[bool, "Whether it is the simplest within one paired standard error of the best"]
+    acts_on: Annotated[str | None, "`scores`, `features` or `pixels`"]
+    distance: Annotated[float, "Without rescans: the KS distance of held-out scores from the reference's"]
+    sensitivity: Annotated[float, "Behind this correction, where there are labels and two calls"]
+    specificity: Annotated[float, "Likewise"]
+
+
+class CorrectionChoice(Tried, total=False):
+    """The chosen correction for each model and new scanner, and where it is stored."""
+
+    outcome: Annotated[Outcome, "What the choice came to"]
+    changed_before: Annotated[float, "`changed` without a correction"]
+    verdict_before: Annotated[Decision, "The acceptance verdict without a correction"]
+    paired: Annotated[bool, "Whether it was fitted on rescans"]
+    level: Annotated[str, "What a call is about: `slide` or `patch`"]
+    n_units: Units
+    looks: Annotated[int, "Its limits are at 5% divided by this, which allows for simpler candidates that did not fail"]
+    reference_sensitivity: Annotated[float, "The model's on the reference, where there are labels and two calls"]
+    reference_specificity: Annotated[float, "Likewise"]
+    folder: Annotated[str, "The stored correction"]
+    command: Annotated[str | None, "Applies it to the input that it was chosen on"]
+    example: Annotated[str | None, "In a study, a slide of the new scanner, as the sheet gives its path"]
+    model_folder: Annotated[str | None, "In a study, the stored model"]
+
+
+class CorrectionCriterion(AcceptanceCriterion, total=False):
+    """Each criterion of acceptance, behind the chosen correction. Its limits are approximate."""
+
+
+class CorrectionTables(TypedDict, total=False):
+    corrections: list[CorrectionTried]
+    correction_choices: list[CorrectionChoice]
+    correction_criteria: list[CorrectionCriterion]

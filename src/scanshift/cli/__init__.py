@@ -1,0 +1,52 @@
+"""The `scanshift` command. Each subcommand is a module here, with `HELP`, `declare(parser)` and `act(args)`.
+
+Every start of `scanshift` imports all of them, so each imports its heavy parts inside `act`.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from scanshift.base.errors import InputError
+from scanshift.base.logs import logged
+from scanshift.base.release import __version__
+from scanshift.cli.run import snakemake_arguments, workflow_root
+
+__all__ = ["InputError", "main", "parser", "snakemake_arguments", "workflow_root"]
+
+# In the order of `scanshift --help`.
+COMMANDS = (
+    "example",
+    "plan",
+    "accept",
+    "correct",
+    "apply",
+    "monitor",
+    "presets",
+    "init",
+    "check",
+    "run",
+    "cache",
+    "compare",
+    "predict",
+)
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(prog="scanshift", description="Measure, explain and correct scanner shift.")
+    top.add_argument("--version", action="version", version=f"scanshift {__version__}")
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = import_module(f"scanshift.cli.{name}")
+        command = commands.add_parser(name, help=module.HELP)
+        module.declare(command)
+        command.set_defaults(act=module.act)
+    return top
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    args = parser().parse_args(arguments)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    with logged():
+        args.act(args)

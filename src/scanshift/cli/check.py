@@ -1,0 +1,29 @@
+"""The command line of `scanshift check`."""
+
+import argparse
+from pathlib import Path
+
+from scanshift.base.errors import InputError
+
+HELP = "list a study's problems and show its design"
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("study", type=Path, nargs="+", help="the study's YAML file; later files override earlier ones")
+
+
+def act(args: argparse.Namespace) -> None:
+    from scanshift.pipeline.preflight.check import check, describe
+    from scanshift.study.networks import is_local, networks_of
+    from scanshift.study.plan import load_study
+
+    facts = check(load_study(args.study))
+    lines = list(describe(facts))
+    if any(is_local(network) for _, network, _ in networks_of(facts.study)):
+        from scanshift.pipeline.preflight.trials import try_networks
+
+        trials = try_networks(facts)
+        if trials.errors:
+            raise InputError(*trials.errors)
+        lines += trials.lines()
+    print(*lines, "\nThe study can run.", sep="\n")

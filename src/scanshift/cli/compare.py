@@ -1,0 +1,71 @@
+"""The command line of `scanshift compare`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from scanshift.cli.options import add_margins, given
+
+HELP = "test embeddings or class probabilities that you already have"
+GATE_IS_NOT_SAFETY = (
+    "--gate tests whether the distributions differ. It does not test safety: it can let through a scanner that "
+    "changes many calls, and refuse one that changes none. To decide whether a model may go live, use "
+    "`scanshift accept`."
+)
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "table",
+        type=Path,
+        help="Parquet, CSV or Excel with scanner, specimen and numbers; or a sheet or folder of .h5 or .pt files",
+    )
+    parser.add_argument("--out", type=Path, required=True, help="folder for the tables and the report")
+    kinds = ["auto", "embeddings", "probabilities"]
+    parser.add_argument("--kind", choices=kinds, default="auto", help="auto takes rows that sum to 1 for probabilities")
+    parser.add_argument("--source", help="the scanner that the model was trained on (default: the table's first)")
+    parser.add_argument("--columns", metavar="GLOB", help="use only these columns, such as 'feature_*' or 'a,b'")
+    parser.add_argument("--positive", metavar="NAME", help="the class that a single score is of")
+    parser.add_argument("--alpha", type=float, default=0.05, help="level of the verdicts (default: %(default)s)")
+    parser.add_argument("--n-resamples", type=int, default=9999, help="permutations (default: %(default)s)")
+    parser.add_argument("--seed", type=int, default=0, help="of the permutations (default: %(default)s)")
+    parser.add_argument(
+        "--gate",
+        action="store_true",
+        help="exit with 3 for a shift, and 4 for too few specimens. It does not test safety: use `scanshift accept`",
+    )
+    group = parser.add_argument_group("a model's calls, for probabilities")
+    group.add_argument("--cutoff", type=float, metavar="X", help="the model's own: a score at or above it is positive")
+    group.add_argument(
+        "--match",
+        nargs="+",
+        default=[],
+        metavar="COLUMN",
+        help="where a specimen has several rows: the columns that mark the same image on both scanners",
+    )
+    add_margins(group)
+
+
+def act(args: argparse.Namespace) -> None:
+    from scanshift.base.columns import SHIFT_TABLES
+    from scanshift.base.storage import read_json
+    from scanshift.base.tables import read_tables
+    from scanshift.commands.compare import compare, gate_status
+    from scanshift.report.terminal import verdicts_text
+    from scanshift.report.wording import wrapped
+
+    options = {
+        key: getattr(args, key) for key in ("kind", "source", "columns", "alpha", "n_resamples", "seed", "positive")
+    }
+    rules = given(args, "cutoff", "max_changed", "max_changed_per_call", "max_loss", "looks")
+    tests = compare(args.table, args.out, **options, match=args.match, **rules)
+    tables = read_tables(args.out / "tables" / f"{name}.csv" for name in SHIFT_TABLES)
+    for note in tables["notes"].itertuples():
+        print(f"Warning: {note.text}" if note.level == "warning" else note.text)
+    print(tests[["source", "target", "distance", "p_adjusted", "verdict"]].to_string(index=False))
+    if len(tables["acceptance"]):
+        print(f"\n{verdicts_text(tables, read_json(args.out / 'provenance.json'))}\n")
+    print(f"The report is {args.out.absolute() / 'report.html'}")
+    if args.gate:
+        print(wrapped(GATE_IS_NOT_SAFETY, ""))
+        sys.exit(gate_status(tests))

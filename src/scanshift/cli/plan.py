@@ -1,0 +1,44 @@
+"""The command line of `scanshift plan`."""
+
+import argparse
+
+from scanshift.base.errors import InputError
+from scanshift.cli.options import add_margins, given
+
+HELP = "say how many patients an acceptance test needs"
+
+RESCANS = ("expected_changed", "expected_changed_positive", "max_changed", "max_changed_per_call")
+OTHER_CASES = ("sensitivity", "specificity", "expected_loss", "max_loss")
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    def share(group: argparse._ActionsContainer, flag: str, meaning: str) -> None:
+        group.add_argument(flag, type=float, metavar="SHARE", help=meaning)
+
+    share(parser, "--positive-share", "of consecutive cases; leave it out for a measurement without a cut-off")
+    share(parser, "--power", "the chance of a pass to plan for (default: 0.8)")
+    group = parser.add_argument_group("for rescans")
+    share(group, "--expected-changed", "of all calls, such as 0.01")
+    share(group, "--expected-changed-positive", "of the positive calls (default: the same)")
+    group = parser.add_argument_group("for other, labelled cases")
+    share(group, "--sensitivity", "on the reference scanner")
+    share(group, "--specificity", "on the reference scanner")
+    share(group, "--expected-loss", "in each of the two (default: 0)")
+    add_margins(parser.add_argument_group("margins"))
+
+
+def act(args: argparse.Namespace) -> None:
+    from scanshift.commands.plan import describe_labelled, describe_rescans
+
+    common = given(args, "positive_share", "power", "looks")
+    rescans, other_cases = given(args, *RESCANS), given(args, *OTHER_CASES)
+    if "expected_changed" in rescans and not other_cases:
+        lines = describe_rescans(**rescans, **common)
+    elif {"sensitivity", "specificity", "positive_share"} <= {*other_cases, *common} and not rescans:
+        lines = describe_labelled(**other_cases, **common)
+    else:
+        raise InputError(
+            "Plan one design. For rescans, give --expected-changed and --positive-share. For other, labelled cases, "
+            "give --sensitivity, --specificity and --positive-share; --max-loss belongs to that design."
+        )
+    print(*lines, sep="\n")

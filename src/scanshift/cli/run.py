@@ -1,0 +1,62 @@
+"""The command line of `scanshift run`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from scanshift.base.errors import InputError
+
+HELP = "run a study, with its results under the current directory"
+
+
+def workflow_root() -> Path:
+    """A wheel carries the workflow inside the package; a checkout has it beside `src`."""
+    package = Path(__file__).parents[1]
+    return package / "bundle" if (package / "bundle").is_dir() else package.parents[1]
+
+
+def snakemake_arguments(study: Path, given: Sequence[str]) -> list[str]:
+    root = workflow_root()
+    words = [part for word in given for part in (word.split("=", 1) if word.startswith("--profile=") else [word])]
+    for i, word in enumerate(words[1:], 1):
+        if (words[i - 1], word) == ("--profile", "slurm") and not Path("slurm/config.yaml").exists():
+            words[i] = str(root / "profiles" / "slurm")
+    own = {"--snakefile": root / "workflow" / "Snakefile", "--workflow-profile": root / "profiles" / "default"}
+    # The study goes before the user's further files, or else last: `--configfile` would swallow a target.
+    at = next((i for i, word in enumerate(words) if word in ("--configfile", "--configfiles")), len(words))
+    words[at : at + 1] = ["--configfile", str(study.absolute())]
+    return [*(str(part) for pair in own.items() for part in pair), *words]
+
+
+def _declare_out(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, metavar="DIR", help="keep this study's results there, apart from others")
+
+
+def _prepare(folder: Path) -> None:
+    """The tables and the report are found where every other command's `--out` puts them."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in ("tables", "report.html"):
+        with suppress(OSError):  # the name is taken, or the file system has no links
+            (folder / name).symlink_to(Path("results", name))
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("study", type=Path, help="the study's YAML file")
+    _declare_out(parser)
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, help="for Snakemake, such as -n or --profile slurm")
+
+
+def act(args: argparse.Namespace) -> None:
+    if not args.study.is_file():
+        raise InputError(f"There is no study at {args.study}. `scanshift init FOLDER` writes one.")
+    after_the_study = argparse.ArgumentParser("scanshift run", add_help=False, allow_abbrev=False)
+    _declare_out(after_the_study)
+    args, given = after_the_study.parse_known_args(args.arguments, args)
+    words = snakemake_arguments(args.study, given)
+    if args.out:
+        _prepare(args.out)
+        words = ["--directory", str(args.out), *words]
+    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *words])

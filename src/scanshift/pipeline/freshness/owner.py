@@ -1,0 +1,46 @@
+"""Which study a results folder holds, so that another does not overwrite it without a word."""
+
+import os
+import shutil
+from datetime import datetime
+from pathlib import Path
+
+from scanshift.base.digests import slug
+from scanshift.base.storage import read_json, whole, write_json
+from scanshift.pipeline.freshness import FOLDER
+
+RESULTS = FOLDER.parent
+OWNER = FOLDER / "study.json"
+EARLIER = RESULTS / "earlier"
+KEPT = ("tables", "figures", "report.html", "report.outdated.html", "provenance.json", "verdicts.txt")
+
+
+def name_of(study_file: str | Path) -> str:
+    return os.path.relpath(study_file)
+
+
+def owner() -> str | None:
+    """The study file that ran here last. The first release did not record it."""
+    return read_json(OWNER)["study"] if OWNER.exists() else None
+
+
+def take_over(study_file: str | Path) -> str | None:
+    """Copy another study's tables and report aside. Returns what to tell the user, if anything."""
+    earlier, name = owner(), name_of(study_file)
+    if earlier == name:
+        return None
+    found = [RESULTS / entry for entry in KEPT if (RESULTS / entry).exists()]
+    message = None
+    if (RESULTS / "tables").is_dir():
+        folder = EARLIER / f"{slug(Path(earlier or 'study').stem)}-{datetime.now():%Y%m%d-%H%M%S}"
+        with whole(folder) as scratch:
+            scratch.mkdir()
+            for path in found:
+                copy = shutil.copytree if path.is_dir() else shutil.copy2
+                copy(path, scratch / path.name)
+        message = (
+            f"{RESULTS}/ holds the results of {earlier or 'an earlier version'}. Its tables and report were copied to "
+            f"{folder}. To keep two studies apart, give each its own `scanshift run --out DIR`."
+        )
+    write_json(OWNER, {"study": name})
+    return message

@@ -1,0 +1,125 @@
+"""Can a correction in front of a model keep its calls on a new scanner?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+from scanshift.pipeline.planning import paths
+from scanshift.pipeline.planning.acceptance import Matched, matched_between, scans_of
+from scanshift.pipeline.planning.explain import PairSource, pairs_of
+from scanshift.pipeline.planning.job import Names, NetworkJob, seed_of
+from scanshift.pipeline.planning.models import Trained
+from scanshift.pipeline.planning.patches import PatchSource, patches_of
+from scanshift.pipeline.planning.paths import Input
+from scanshift.pipeline.planning.scale import settled
+from scanshift.pipeline.planning.slide_level import BagSource, bags_by_encoder
+from scanshift.study.acceptance import Acceptance, Judged, Scan
+from scanshift.study.arms import CROSS_ORGAN
+from scanshift.study.cohort import Cohort
+from scanshift.study.correction import Correction
+from scanshift.study.plan import Study
+from scanshift.study.settings import Model, Patches
+
+
+def _models(study: Study, source: str, target: str) -> dict[str, Model]:
+    """Those that are meant to go live on `target`, and for which the study has what a correction needs."""
+    config = study.config
+    rescanned = bool(scans_of(study, source).keys() & scans_of(study, target).keys())
+    matched = rescanned and bool({(source, target), (target, source)} & set(study.matched_pairs))
+    models: dict[str, Model] = {}
+    if matched or config.correction.unpaired:
+        models |= study.models_of(source)
+    if rescanned or config.correction.unpaired:
+        models |= study.slide_models_of(source)
+    return {name: model for name, model in models.items() if source in (config.reference, model.source)}
+
+
+@dataclass(frozen=True)
+class Translator:
+    folder: Input
+    patches: Patches
+
+
+def _translator(study: Study, root: str, source: str, target: str) -> Translator | None:
+    """The cross-organ CycleGAN between these scanners, if it was fitted at the models' scale."""
+    calibration = study.config.calibration
+    if not calibration or calibration.source != source or target not in calibration.target:
+        return None
+    patches = settled(study, calibration.patches)
+    if CROSS_ORGAN.name not in study.arms(target) or patches.mpp != settled(study).mpp:
+        return None
+    return Translator(paths.TRANSLATOR.at(root, arm=CROSS_ORGAN.name, target=target), patches)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Correct(NetworkJob):
+    rule = "correct"
+    outputs: ClassVar = {"folder": paths.CORRECTIONS, "findings": paths.CORRECTION_TRIALS}
+
+    source: str
+    target: str
+    models: dict[str, Trained]
+    judged: dict[str, Judged]  # by model
+    patch_logits: dict[str, Input]  # by the scanner that the models ran on. Empty without a patch model
+    slide_logits: dict[str, Input]  # likewise
+    scanned: dict[str, Scan]
+    margins: Acceptance
+    per_specimen: int
+    encoders: dict[str, Input]  # none in a study from feature files
+    matched: Matched | None
+    pairs: PairSource | None
+    unmatched: dict[str, PatchSource]  # by scanner, where patches that are not matched may serve
+    bags: dict[str, dict[str, BagSource]]  # by scanner, and then by encoder
+    cohorts: dict[str, Cohort]
+    translator: Translator | None
+    patches: Patches | None  # None in a study from feature files
+    scaling: str
+    settings: Correction
+    seed: int
+
+    @classmethod
+    def each(cls, study: Study) -> Iterator[Names]:
+        for source in study.scanners if study.config.correction.enabled else []:
+            for target in study.scanners:
+                if source != target and _models(study, source, target):
+                    yield {"source": source, "target": target}
+
+    @classmethod
+    def of(cls, study: Study, root: str, source: str, target: str) -> Self:
+        models, settings, pair = _models(study, source, target), study.config.correction, (source, target)
+        levels, has_pixels = {model.level for model in models.values()}, not study.from_features
+        encoders = sorted({model.encoder for model in models.values() if model.encoder and has_pixels})
+        matched = matched_between(study, root, source, target)
+
+        def logits(pattern: paths.Pattern, level: str) -> dict[str, Input]:
+            return {scanner: pattern.at(root, source=source, target=scanner) for scanner in pair if level in levels}
+
+        return cls(
+            root=root,
+            source=source,
+            target=target,
+            models={
+                name: Trained(paths.MODEL.at(root, model=name, scanner=source), model.encoder, bool(model.source))
+                for name, model in models.items()
+            },
+            judged={name: Judged(list(study.classes) or own.classes, own.cutoff) for name, own in models.items()},
+            patch_logits=logits(paths.LOGITS, "patch"),
+            slide_logits=logits(paths.SLIDE_LOGITS, "slide"),
+            scanned=scans_of(study, target),
+            margins=study.config.acceptance,
+            per_specimen=study.config.matching.max_per_specimen,
+            encoders={name: paths.encoder_weights(name) for name in encoders},
+            matched=matched,
+            pairs=pairs_of(study, *matched.scanners, stored=True) if matched else None,
+            unmatched={scanner: patches_of(study, scanner) for scanner in pair if settings.unpaired and has_pixels},
+            bags={scanner: bags_by_encoder(study, source, scanner) for scanner in pair},
+            cohorts={scanner: study.cohort(scanner) for scanner in pair},
+            translator=_translator(study, root, source, target) if "pixels" in settings.levels else None,
+            patches=settled(study) if has_pixels else None,
+            scaling=study.config.pixel_scaling,
+            settings=settings,
+            seed=seed_of(study, root, "correct", source, target),
+        )
+
+
+JOBS = (Correct,)

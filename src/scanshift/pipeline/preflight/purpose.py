@@ -1,0 +1,136 @@
+"""What a study is for: whether its models may go live on another scanner, and whether its design can tell."""
+
+import math
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator
+
+from scanshift.base.errors import listing
+from scanshift.pipeline.preflight.facts import Facts
+from scanshift.study.acceptance import Acceptance
+from scanshift.study.plan import Study
+from scanshift.study.sheet import Slide
+
+ALPHA = 0.05  # as in `stats.calls`, which is too heavy to import at every start of the workflow
+WIDTH = 100
+
+
+def fewest_patients(margin: float, looks: int) -> int:
+    """With no changed call among this many, the upper limit is within the margin.
+
+    >>> fewest_patients(0.05, 1), fewest_patients(0.15, 1)
+    (59, 19)
+    """
+    return math.ceil(math.log(ALPHA / looks) / math.log1p(-margin))
+
+
+def _sources(study: Study) -> list[str]:
+    return sorted({*study.sources, *study.slide_sources})
+
+
+def _tested(study: Study, scanner: str) -> list[Slide]:
+    return [slide for slide in study.by_scanner[scanner] if slide.split == "test"]
+
+
+def _rescanned(study: Study, source: str, target: str) -> set[str]:
+    """The test units with a specimen on both scanners."""
+    on_source = {slide.specimen for slide in _tested(study, source)}
+    return {slide.unit for slide in _tested(study, target) if slide.specimen in on_source}
+
+
+def _labelled(study: Study, scanner: str) -> set[str]:
+    return {slide.unit for slide in study.labelled(_tested(study, scanner))}
+
+
+def errors(facts: Facts) -> Iterator[str]:
+    study, config = facts.study, facts.config
+    if config.reference and config.reference not in study.scanners:
+        yield f"reference: the sheet has no scanner '{config.reference}'; found {listing(study.scanners)}."
+        return
+    judged = {name for source in _sources(study) for name in (*study.models_of(source), *study.slide_models_of(source))}
+    for name, model in config.models.items():
+        if config.reference and name not in judged and not model.source:
+            yield f"models.{name}: the reference '{config.reference}' has no labelled slides to train it on."
+        if model.cutoff is None:
+            continue
+        if len(classes := list(study.classes) or model.classes) > 2:
+            yield f"models.{name}.cutoff applies to the second of two classes, and the model has {listing(classes)}."
+        elif not 0 < model.cutoff < 1 and (model.level == "patch" or not model.source):
+            yield f"models.{name}.cutoff is {model.cutoff:g}, but this model's score is a probability from 0 to 1."
+    if config.acceptance.max_loss and judged:
+        # Matched patches take their labels from the reference. Without one, any scanner may come first in a pair.
+        needed = [config.reference] if config.reference else study.scanners
+        if unlabelled := [scanner for scanner in needed if not _labelled(study, scanner)]:
+            yield f"acceptance.max_loss needs labelled test slides, and {listing(unlabelled)} has none."
+
+
+def warnings(facts: Facts) -> Iterator[str]:
+    study = facts.study
+    if not study.trains_nothing:
+        return
+    scanners = defaultdict(set)
+    for slide in study.task_slides:
+        if slide.split != "test":
+            scanners[slide.unit, slide.specimen].add(slide.scanner)
+    if idle := {unit for (unit, _), own in scanners.items() if len(own) > 1}:
+        yield (
+            f"No model is trained, yet the sheet keeps the rescans of {len(idle)} patients or specimens out of the "
+            "test split. Unless your model was trained on them, empty their `split` so that they count."
+        )
+
+
+def _with_rescans(n: int, margins: Acceptance, level: str) -> str:
+    overall, per_call = (fewest_patients(m, margins.looks) for m in (margins.max_changed, margins.max_changed_per_call))
+    if level == "patch":
+        calls = f"each call needs {per_call} patients' worth of patches"
+    else:
+        calls = f"each call needs {per_call} patients"
+    if n >= overall:
+        return f"{n} rescanned: can pass or fail. For a pass, {calls}."
+    limit = 1 - (ALPHA / margins.looks) ** (1 / n)
+    return (
+        f"{n} rescanned: can fail, but cannot pass. Even with no changed call, the limit is {limit:.1%} and the margin "
+        f"{100 * margins.max_changed:g}%. A pass takes {overall} or more, and {calls}. `scanshift plan` says how many "
+        "to rescan."
+    )
+
+
+def _can_show(study: Study, source: str, target: str, level: str) -> str:
+    margins, rescanned = study.config.acceptance, _rescanned(study, source, target)
+    unmatched = level == "patch" and not study.config.matching.enabled
+    if rescanned and not unmatched:
+        return _with_rescans(len(rescanned), margins, level)
+    lacking = "`matching.enabled` is false" if rescanned else "no rescans"
+    n = min(len(_labelled(study, scanner)) for scanner in (source, target))
+    if not n:
+        return (
+            f"{lacking}, and no labels on both: can show a shift, but can neither pass nor fail. Scan the same "
+            "slides on both scanners."
+        )
+    fewest = 2 * fewest_patients(margins.max_loss or 0.05, margins.looks)
+    if n < fewest:
+        return (
+            f"{lacking}, {n} labelled: can show a large loss, but cannot pass. That takes {fewest} or more on each "
+            "scanner, and usually hundreds of each class. Rescans need far fewer."
+        )
+    return f"{lacking}, {n} labelled: can pass or fail, if both scanners saw a like mix of cases."
+
+
+def reach(facts: Facts) -> Iterator[str]:
+    """For `scanshift check`."""
+    study = facts.study
+    yield "\nWhat this design can show (counts are test patients or specimens)"
+    if not _sources(study):
+        yield "  Whether the scanners differ, but not whether a model may go live: no model is tested."
+        return
+    if study.probe_splits:
+        yield "  No model is trained, so every rescan whose `split` is empty is a test specimen."
+    moves = defaultdict(list)  # by what they can show
+    for level, sources in (("patch", study.sources), ("slide", study.slide_sources)):
+        for source, target in ((a, b) for a in sources for b in study.scanners if a != b):
+            moves[level, _can_show(study, source, target, level)].append(f"{source} to {target}")
+    for (level, text), names in moves.items():
+        line = f"{level.capitalize()} models, {listing(names)}: {text}"
+        yield textwrap.fill(line, WIDTH, initial_indent="  ", subsequent_indent="    ")
+    if not study.config.reference:
+        yield "  Name the scanner in use with `reference`, and only moves away from it are judged."

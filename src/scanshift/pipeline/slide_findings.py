@@ -1,0 +1,96 @@
+"""What slide-level models' scores on two scanners tell. No network runs here."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from scanshift.base.digests import derive_seed
+from scanshift.base.errors import listing
+from scanshift.base.rows.slide_level import SlideScore
+from scanshift.base.storage import Findings, merge, note, tagged
+from scanshift.base.tables import matrix, select
+from scanshift.models.slide_level.outputs import Output, caution_about
+from scanshift.scores.calls import scores_of
+from scanshift.shift.bbsd import compare_outputs
+from scanshift.study.acceptance import Acceptance, Judged, Scan
+from scanshift.validation.acceptance import acceptance_findings
+from scanshift.validation.rescans import slide_cases
+
+
+def rows_of_model(predictions: pd.DataFrame, model: str) -> pd.DataFrame:
+    """Without the logits that only other models, of more classes, have."""
+    rows = select(predictions, model=model).reset_index(drop=True)
+    logits = rows.filter(regex=r"^logit_\d+$")
+    return rows.drop(columns=logits.columns[logits.isna().all()])
+
+
+def _with_tissue(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[rows["n_patches"] > 0].reset_index(drop=True)
+
+
+def _scores(rows: pd.DataFrame) -> np.ndarray:
+    """Slides x 1 for two classes, and else slides x classes."""
+    logits = matrix(rows, "logit")
+    return rows[["score_0"]].to_numpy() if logits.shape[1] == 2 else scores_of(logits, None)
+
+
+def score_rows(slides: pd.DataFrame, scores: np.ndarray, classes: Sequence[str | None]) -> list[SlideScore]:
+    """`scores` has a row for each of `slides`, and a column for each of the last classes."""
+    return [
+        {
+            "target": slide["scanner"],
+            "class": name,
+            "specimen": slide["specimen"],
+            "unit": slide["unit"],
+            "path": slide["path"],
+            "label": None if pd.isna(slide["label"]) else slide["label"],
+            "score": float(score),
+            "n_patches": slide["n_patches"],
+        }
+        for slide, own in zip(slides.to_dict("records"), scores, strict=True)
+        for name, score in zip(classes[-len(own) :], own, strict=True)
+    ]
+
+
+def _for_plain_scores(findings: Findings, tested: pd.DataFrame) -> None:
+    """A score on its own scale is no probability, so what rests on one is taken out."""
+    findings.pop("estimates", None)
+    for row in findings.get("performance", []):
+        row.pop("calibration_error", None)
+    for point in findings["score_quantiles"]:
+        point["score"] = tested["score_0"].quantile(point["quantile"])
+
+
+def compare_slides(
+    home: pd.DataFrame, away: pd.DataFrame, model: str, judged: Judged, *, draws: int, n_resamples: int, seed: int
+) -> Findings:
+    """One model's scores, performance and BBSD, from `predict_slides` on its source (`home`) and on a target."""
+    home, away = rows_of_model(home, model), rows_of_model(away, model)
+    classes, cutoff = judged.classes, judged.cutoff
+    tested, output = select(away, split="test"), Output(away["output"][0])
+    options = {"draws": draws, "n_resamples": n_resamples, "seed": derive_seed(seed, model)}
+    found = compare_outputs(_with_tissue(home), _with_tissue(away), classes, cutoff=cutoff, **options)
+    if output == Output.SCORE and cutoff is not None:
+        _for_plain_scores(found, tested)
+    parts: list[Findings] = [found, {"slide_scores": score_rows(tested, _scores(tested), classes)}]
+    if caution := caution_about(model, output, [] if cutoff is None else [cutoff]):
+        parts.append(note(f"{caution} set its `output` to `logits`."))
+    if len(empty := select(tested, n_patches=0)):
+        parts.append(
+            note(
+                f"The scans of {listing(empty['specimen'])} on '{empty['scanner'].iloc[0]}' hold no tissue. "
+                "Slide-level models have no score for them, so performance and BBSD leave them out."
+            )
+        )
+    return tagged(merge(parts), model=model)
+
+
+def accept_slides(
+    home: pd.DataFrame, away: pd.DataFrame, model: str, judged: Judged, margins: Acceptance, scanned: Mapping[str, Scan]
+) -> Findings:
+    """One model's acceptance tables. `scanned` are the target's test specimens."""
+    home, away = rows_of_model(home, model), rows_of_model(away, model)
+    cases = slide_cases(home, away, judged.classes, judged.cutoff, scanned)
+    source, target = home["scanner"][0], away["scanner"][0]
+    return acceptance_findings(cases, margins.rules(judged.cutoff), model=model, source=source, target=target)

@@ -1,0 +1,145 @@
+"""Trying corrections for all of a source's models on one new scanner, and storing the winners."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+from scanshift.base.digests import slug
+from scanshift.base.rows.correction import CorrectionChoice
+from scanshift.base.storage import Findings, merge, note, read_findings, read_frame, read_json, tagged
+from scanshift.base.tables import with_matrix
+from scanshift.correction.candidates import Candidate
+from scanshift.correction.folder import Origin, model_digest, save_corrections
+from scanshift.correction.pictures import corrected_patches
+from scanshift.correction.registry import CORRECTIONS
+from scanshift.correction.rescoring import behind_pixels, patch_rescorer
+from scanshift.correction.scanners import devices_of
+from scanshift.correction.selection import FOLDS, Rescorer
+from scanshift.correction.trial import Trial, is_worth_trying, try_corrections
+from scanshift.models.classifier import load_classifier
+from scanshift.models.device import Device
+from scanshift.models.inference import run
+from scanshift.models.weights import DESCRIPTION
+from scanshift.pipeline.correction_inputs import Materials
+from scanshift.pipeline.patch_acceptance import PatchOutputs, cases_of_model
+from scanshift.pipeline.planning.correction import Correct
+from scanshift.pipeline.slide_findings import rows_of_model
+from scanshift.scores.calls import scores_in, scores_of
+from scanshift.transforms.base import Level
+from scanshift.validation.cases import Cases
+from scanshift.validation.rescans import slide_cases, unmatched_paths
+
+NOT_PAIRED = (
+    "No correction of {model} was tried on '{target}': no test tissue could be paired with that of '{source}'. "
+    "To try without rescans, set `correction: {{unpaired: true}}`."
+)
+
+
+def _patch_rescorer(materials: Materials, name: str) -> Rescorer:
+    model, cutoff, device = materials.job.models[name], materials.job.judged[name].cutoff, materials.device
+    classifier = load_classifier(model.folder)
+    if not model.encoder:
+        return patch_rescorer(behind_pixels(classifier, materials.tested, device), lambda own: scores_of(own, cutoff))
+    features = materials.encodings(model.encoder)
+    return patch_rescorer(features, lambda own: scores_of(run(classifier, own, device), cutoff))
+
+
+def _slide_rescorer(materials: Materials, name: str, cases: Cases) -> Rescorer:
+    encoder = materials.job.models[name].encoder
+    assert encoder
+    outputs = materials.bag_outputs(encoder)
+    model, cutoff = outputs.models[name], materials.job.judged[name].cutoff
+
+    def as_scores(values: np.ndarray) -> np.ndarray:
+        frame = with_matrix(pd.DataFrame(), "logit", model.as_logits(values))
+        return scores_in(with_matrix(frame, "score", model.as_scores(values).reshape(len(values), -1)), cutoff)
+
+    return outputs.rescorer(name, cases.specimens if cases.new_specimens is None else cases.new_specimens, as_scores)
+
+
+def _trial(materials: Materials, name: str, cases: Cases) -> Trial:
+    job, encoder = materials.job, materials.job.models[name].encoder
+    rules = job.margins.rules(job.judged[name].cutoff)
+    others, rescore, folds = list[Candidate](), None, FOLDS
+    if is_worth_trying(cases, rules) and (materials.scans or not cases.patches):
+        others = materials.candidates(encoder, None if cases.patches else cases)
+    if others:
+        rescore = _patch_rescorer(materials, name) if cases.patches else _slide_rescorer(materials, name, cases)
+        folds = materials.scans.folds if materials.scans else FOLDS
+    methods = [method for method, kind in CORRECTIONS.items() if kind.level in job.settings.levels]
+    return try_corrections(cases, rules, others, rescore=rescore, methods=methods, folds=folds, seed=job.seed)
+
+
+def _origin(job: Correct, name: str, cases: Cases) -> Origin:
+    model, patches = job.models[name], job.patches
+    about = read_json(Path(model.folder, DESCRIPTION))
+    return Origin(
+        model=name,
+        reference=job.source,
+        model_sha256=model_digest(model.folder),
+        classes=job.judged[name].classes if cases.new.ndim == 2 else [],
+        encoder=model.encoder if patches else None,
+        encoder_sha256=(about.get("encoder") or {}).get("sha256"),
+        n_features=about.get("n_in") if model.encoder else None,
+        patch_size=patches.size if patches else None,
+        mpp=patches.mpp if patches and not isinstance(patches.mpp, str) else None,
+        icc_applied=bool(patches and patches.icc == "apply"),
+    )
+
+
+def _cases(materials: Materials) -> Iterator[tuple[str, Cases]]:
+    """What acceptance judges of each model."""
+    job = materials.job
+    if job.patch_logits:
+        matched = job.matched
+        outputs = PatchOutputs(
+            source=job.source,
+            target=job.target,
+            on_source=read_frame(job.patch_logits[job.source]),
+            on_target=read_frame(job.patch_logits[job.target]),
+            matched=read_frame(matched.logits) if matched else None,
+            scanned=job.scanned,
+            failed_paths=unmatched_paths(read_findings(matched.registration)["registration"]) if matched else (),
+        )
+        for name in outputs.on_source["model"].unique():
+            if name in job.models:
+                yield name, cases_of_model(outputs, name, job.judged[name], job.per_specimen)
+    if job.slide_logits:
+        on_source, on_target = (read_frame(job.slide_logits[scanner]) for scanner in (job.source, job.target))
+        for name in on_source["model"].unique():
+            if name in job.models:
+                before, after, judged = rows_of_model(on_source, name), rows_of_model(on_target, name), job.judged[name]
+                yield name, slide_cases(before, after, judged.classes, judged.cutoff, job.scanned)
+
+
+def correct_scanner(job: Correct, device: Device, folder: Path) -> Findings:
+    """Each model's winner goes into a folder of its name under `folder`."""
+    folder.mkdir()
+    target, parts, trials = job.cohorts[job.target], [], []
+    example = next(slide for slide in target.slides if slide.split == "test")
+    devices = devices_of(target) if job.patches else set()
+    with TemporaryDirectory(dir=folder) as scratch:
+        materials = Materials(job, device, Path(scratch))
+        for name, cases in _cases(materials):
+            move = {"model": name, "source": job.source, "target": job.target}
+            if not cases.paired and not job.settings.unpaired:
+                parts.append(note(NOT_PAIRED.format(**move)))
+                continue
+            trials.append(trial := _trial(materials, name, cases))
+            save_corrections(
+                folder / slug(name), _origin(job, name, cases), {job.target: (trial.winner, trial.fit(devices))}
+            )
+            stored = CorrectionChoice(
+                folder=f"{job.output('folder')}/{slug(name)}",
+                example=example.path,
+                model_folder=job.models[name].folder,
+            )
+            parts.append(trial.findings(**move, stored=stored))
+        on_pixels = [trial for trial in trials if any(CORRECTIONS[own].level == Level.PIXELS for own in trial.scores)]
+        if on_pixels and materials.scans:
+            pictures = corrected_patches(materials.scans, on_pixels)
+            parts.append(tagged({"pictures": pictures}, source=job.source, target=job.target))
+    return merge(parts)

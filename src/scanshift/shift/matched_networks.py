@@ -1,0 +1,94 @@
+"""Encoders and models on the same tissue from two scanners."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from scanshift.base.digests import derive_seed
+from scanshift.base.storage import Findings, merge, tagged
+from scanshift.base.tables import matrix, with_matrix
+from scanshift.models.backbones import Backbone
+from scanshift.models.classifier import Classifier
+from scanshift.models.device import Device
+from scanshift.models.inference import run
+from scanshift.models.runner import Runner
+from scanshift.shift.matched import agreement, retrieval
+from scanshift.slides.pixels import PixelStore
+from scanshift.slides.streaming import Stream
+
+ABOUT = ["specimen", "unit", "label", "path", "x", "y", "extent"]
+
+
+def run_on_matched(
+    index: pd.DataFrame,
+    pairs: PixelStore,
+    encoders: Iterable[tuple[str, Backbone]],
+    models: Mapping[str, Mapping[str, tuple[Classifier, str | None]]],
+    device: Device,
+    *,
+    retrieve: bool,
+    seed: int,
+    runner: Runner | None = None,
+    as_scanned: tuple[pd.DataFrame, Stream] | None = None,
+) -> tuple[pd.DataFrame, Findings]:
+    """Each model's logits on the test patches, and the encoders' retrieval.
+
+    `models` has both scanners, in the order of each pair's patches, and with each model its encoder's name. The frame
+    has a row for each `model`, `source` and patch, with `source_k` on the model's own scanner and `target_k` on the
+    other. Networks that are registered with `runner` go through its cache. Where the scans do not lie alike,
+    `as_scanned` has the index and the patches that the models see in place of `pairs`.
+    """
+
+    def on_pairs(network: Backbone | Classifier, rows: np.ndarray | None, name: str) -> np.ndarray:
+        what = f"{name} on matched patches"
+        return runner.outputs(network, rows, what) if runner else run(network, pairs, device, rows, what)
+
+    def on_tested(network: Backbone | Classifier, name: str) -> np.ndarray:
+        if as_scanned is None:
+            return on_pairs(network, rows, name)
+        what, pixels = f"{name} on matched patches, as scanned", as_scanned[1]
+        return runner.over(pixels).outputs(network, rows, what) if runner else run(network, pixels, device, rows, what)
+
+    first, second = models
+    judged = as_scanned[0] if as_scanned else index
+    held_out = judged[judged["split"] == "test"]
+    read = {encoder for trained in models.values() for _, encoder in trained.values()}
+    rows = (2 * held_out.index.to_numpy()[:, None] + [0, 1]).ravel()
+    parts, frames, features = [], [], {}
+    for name, encoder in encoders if len(index) else []:
+        if retrieve:
+            encoded = on_pairs(encoder, None, name)
+            found = retrieval(index, encoded[::2], encoded[1::2], np.random.default_rng(derive_seed(seed, name)))
+            parts.append(tagged(found, encoder=name, source=first, target=second))
+        if len(rows) and name in read:
+            features[name] = encoded[rows] if retrieve and not as_scanned else on_tested(encoder, name)
+    for side, (source, target) in enumerate([(first, second), (second, first)] if len(rows) else []):
+        for name, (classifier, encoder_name) in models[source].items():
+            logits = run(classifier, features[encoder_name], device) if encoder_name else on_tested(classifier, name)
+            frame = with_matrix(
+                held_out[ABOUT].assign(model=name, source=source, target=target), "source", logits[side::2]
+            )
+            frames.append(with_matrix(frame, "target", logits[1 - side :: 2]))
+    nothing = pd.DataFrame(columns=[*ABOUT, "model", "source", "target"])
+    return pd.concat(frames) if frames else nothing, merge(parts)
+
+
+def score_matched(
+    index: pd.DataFrame,
+    pairs: PixelStore,
+    encoders: Iterable[tuple[str, Backbone]],
+    models: Mapping[str, Mapping[str, tuple[Classifier, str | None]]],
+    device: Device,
+    *,
+    retrieve: bool,
+    seed: int,
+) -> Findings:
+    """`run_on_matched`, and each model's agreement in its likeliest class. A study judges that at its cut-off."""
+    logits, findings = run_on_matched(index, pairs, encoders, models, device, retrieve=retrieve, seed=seed)
+    parts = [findings]
+    for (source, target, name), own in logits.groupby(["source", "target", "model"], sort=False):
+        before, after = (matrix(own.dropna(axis="columns", how="all"), side) for side in ("source", "target"))
+        found = agreement(own, before, after, np.random.default_rng(derive_seed(seed, name)))
+        parts.append(tagged(found, model=name, source=source, target=target))
+    return merge(parts)

@@ -1,0 +1,128 @@
+"""The cause of one model's changed calls, found by undoing each difference between the scanners in turn."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import bdtr
+
+from scanshift.base.rows.causes import ModelCause
+from scanshift.base.terms import Cause, joined_causes
+from scanshift.slides.recutting import Frame, Recut
+from scanshift.transforms.pixels import ColourAndSpectrum, CubicColour, PixelCorrection, Spectrum
+
+Undone = frozenset[Cause]
+
+MIN_CHANGED = 5  # calls
+MIN_REMOVED = 1 / 3  # of the changed calls, for a difference to be a cause
+MAX_CHANCE = 0.05  # that as many calls would return, against those newly changed, by the toss of a coin
+
+CORRECTIONS: dict[Undone, type[PixelCorrection]] = {
+    frozenset([Cause.COLOUR]): CubicColour,
+    frozenset([Cause.SHARPNESS]): Spectrum,
+    frozenset([Cause.COLOUR, Cause.SHARPNESS]): ColourAndSpectrum,
+}
+
+
+class View(NamedTuple):
+    """One scanner's patches: how they are laid, and what of their look is made the other scanner's."""
+
+    side: int  # 0 for the first scanner of a matched pair, and 1 for the second
+    frame: Frame
+    corrected: Undone = frozenset()
+
+
+class Rescans:
+    """The same tissue from two scanners, with any of their differences undone.
+
+    Parameters
+    ----------
+    frames
+        The patches to try, from `slides.recutting.recut`.
+    fitting
+        2 x N x H x W x 3: matched patches on which colour maps and filters are fitted.
+    """
+
+    def __init__(self, frames: Recut, fitting: np.ndarray) -> None:
+        self.frames, self.fitting = frames, fitting
+        self.second_frame = max(frames)
+        self.differences: list[Cause] = [Cause.COLOUR, Cause.SHARPNESS]
+        if self.second_frame.scaled:
+            self.differences.append(Cause.SCALE)
+        if self.second_frame.turned:
+            self.differences.append(Cause.ORIENTATION)
+        self._fitted: dict[tuple[int, Undone], PixelCorrection] = {}
+
+    def as_scanned(self, side: int) -> View:
+        return View(side, self.second_frame if side else Frame())
+
+    def undone(self, side: int, undone: Undone) -> View:
+        scanned, wanted = self.as_scanned(side).frame, self.as_scanned(1 - side).frame
+        turned = wanted.turned if Cause.ORIENTATION in undone else scanned.turned
+        scaled = wanted.scaled if Cause.SCALE in undone else scanned.scaled
+        return View(side, Frame(turned, scaled), undone & {Cause.COLOUR, Cause.SHARPNESS})
+
+    def pixels(self, view: View) -> np.ndarray:
+        patches = self.frames[view.frame][view.side]
+        if not view.corrected:
+            return patches
+        key = view.side, view.corrected
+        if key not in self._fitted:
+            self._fitted[key] = CORRECTIONS[view.corrected]().fit(self.fitting[view.side], self.fitting[1 - view.side])
+        return self._fitted[key].transform(patches)
+
+
+def _beyond_chance(before: np.ndarray, after: np.ndarray) -> bool:
+    """A sign test. Any small change to a patch turns some doubtful calls, as many one way as the other."""
+    returned, newly_changed = int((before & ~after).sum()), int((after & ~before).sum())
+    return bool(bdtr(newly_changed, returned + newly_changed, 0.5) <= MAX_CHANCE)
+
+
+def find_cause(differences: Sequence[Cause], changed: Callable[[Undone], np.ndarray]) -> ModelCause:
+    """Name the differences whose undoing brings a model's calls back.
+
+    Parameters
+    ----------
+    differences
+        What can be undone.
+    changed
+        For some of those undone, whether each patch's call differs from that on the model's own scanner.
+
+    Examples
+    --------
+    >>> find_cause([Cause.COLOUR], lambda undone: np.arange(40) < (0 if undone else 10))["cause"]
+    'colour'
+    """
+    changed = cache(changed)
+    scanned = changed(frozenset())
+    row: ModelCause = {"cause": None, "n_patches": len(scanned), "n_changed": int(scanned.sum())}
+    if row["n_changed"] < MIN_CHANGED:
+        return row
+
+    def removed(*undone: Cause) -> float:
+        return float(1 - changed(frozenset(undone)).sum() / scanned.sum())
+
+    alone = {name: removed(name) for name in differences}
+    row["removed_by_colour"] = alone.get(Cause.COLOUR, np.nan)
+    row["removed_by_sharpness"] = alone.get(Cause.SHARPNESS, np.nan)
+    row["removed_by_scale"] = alone.get(Cause.SCALE, np.nan)
+    row["removed_by_orientation"] = alone.get(Cause.ORIENTATION, np.nan)
+    shares = {
+        name: share
+        for name, share in alone.items()
+        if share >= MIN_REMOVED and _beyond_chance(scanned, changed(frozenset([name])))
+    }
+    if not shares:
+        # Where either of two differences is enough to change a call, neither helps until the other is undone too.
+        together = row["removed_together"] = removed(*differences)
+        if max(together, *alone.values()) < MIN_REMOVED:
+            return row | {"cause": Cause.UNEXPLAINED}
+        everything = frozenset(differences)
+        for name in differences:
+            share = together - removed(*(everything - {name}))
+            if share >= MIN_REMOVED and _beyond_chance(changed(everything - {name}), changed(everything)):
+                shares[name] = share
+    if not shares:  # something helps, but by too few calls to rule out chance
+        return row
+    return row | {"cause": joined_causes(sorted(shares, key=lambda name: -shares[name]))}

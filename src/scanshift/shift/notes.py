@@ -1,0 +1,71 @@
+"""Warnings that follow from a study's results."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import pandas as pd
+
+from scanshift.base.errors import listing
+from scanshift.base.tables import Tables, select
+
+UNEQUAL_AREA = 1.25
+FAR_TEMPLATE = 0.75
+MAX_SEAM, MAX_GLASS_DARKENING = 3, 25  # grey levels
+
+
+def _unequal_shares(slides: pd.DataFrame) -> Iterator[str]:
+    """The same specimens should give about as many patches on every scanner."""
+    usable = slides.assign(usable=slides["kept"] + slides["over_cap"])
+    counts = usable.pivot_table(index="specimen", columns="scanner", values="usable", aggfunc="sum")
+    for a, b in combinations(counts.columns, 2):
+        shared = counts[[a, b]].dropna()
+        low, high = sorted(shared.sum())
+        if high > UNEQUAL_AREA * low:
+            yield (
+                f"The {len(shared)} specimens that {a} and {b} share gave {shared[a].sum():.0f} and "
+                f"{shared[b].sum():.0f} patches. Tissue detection, annotations or µm/px differ between them, "
+                "which can look like scanner shift."
+            )
+
+
+def _calibration(tables: Tables) -> Iterator[str]:
+    for row in select(tables["template_check"], nearer=False).itertuples():
+        yield (
+            f"The template is no nearer to {row.target} in colour ({row.template_distance:.3f}) than the source is "
+            f"({row.source_distance:.3f}). Calibration may not help: use slides stained and scanned as the "
+            "test slides are."
+        )
+    for row in select(tables["template_check"], nearer=True).itertuples():
+        if row.template_distance > FAR_TEMPLATE * row.source_distance:
+            yield (
+                f"The template is only a little nearer to {row.target} in colour ({row.template_distance:.3f}) "
+                f"than the source is ({row.source_distance:.3f}), so most of the difference may remain."
+            )
+    for row in tables["calibration_translators"].itertuples():
+        name = f"The CycleGAN of {row.arm} for {row.target}"
+        if not row.converged:
+            yield f"{name} had not converged after {row.steps} steps. Raise `calibration.gan.max_steps`."
+        if row.seam > MAX_SEAM:
+            yield f"{name} colours overlapping tiles {row.seam:.1f} grey levels apart. Try `norm: none`."
+        if row.glass_darkening > MAX_GLASS_DARKENING:
+            yield f"{name} darkens empty glass by {row.glass_darkening:.0f} grey levels."
+    if len(lost := select(tables["calibration_filter"], kept=0)):
+        yield f"No usable tissue was found in the test slides {listing(lost['path'])}."
+
+
+def warnings(tables: Tables) -> Iterator[str]:
+    yield from _calibration(tables)
+    yield from _unequal_shares(tables["slides"])
+    for flag, rows in tables["quality"].groupby("flag"):
+        yield f"Slides flagged as {flag} ({len(rows)}): {listing(rows['path'])}."
+    for model, rows in select(tables["bbsd"], unfit=True).groupby("model"):
+        yield (
+            f"{model} trained on {listing(rows['source'].unique())} is unfit for BBSD: its confusion matrix on its own "
+            "scanner is singular, so its outputs can miss a shift."
+        )
+    registrations = tables["registration"]
+    if len(failed := registrations[registrations["status"] != "registered"]):
+        yield (
+            f"{len(failed)} of {len(registrations)} pairs of scans could not be registered, and have no "
+            "matched patches."
+        )

@@ -1,0 +1,241 @@
+"""From two scanners' scores to the rows of the acceptance tables."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from scanshift.base.acceptance_terms import Decision, LeftOut, Measure
+from scanshift.base.errors import InputError, listing
+from scanshift.base.rows.acceptance import (
+    Acceptance,
+    AcceptanceCriterion,
+    AcceptanceMeasure,
+    AcceptanceScore,
+    ChangedCall,
+)
+from scanshift.base.sampling import subset
+from scanshift.base.storage import Findings, merge, note, tagged
+from scanshift.stats.acceptance import AcceptanceResult, acceptance_test, cohort_of
+from scanshift.stats.calls import FAILED, MAX_LOSS, Rules, changed_calls, count_calls
+from scanshift.stats.concordance import Figure, Side, describe
+from scanshift.stats.criteria import UNLABELLED, Cohort
+from scanshift.validation.cases import Cases, cases_of
+
+__all__ = ["Cases", "acceptance_findings", "call_names", "cases_of", "judge"]
+
+MAX_POINTS = 4000
+PERCENTILES = np.arange(1, 100)
+
+
+def call_names(rules: Rules, classes: Sequence[str] | None, n_calls: int) -> list[str | None]:
+    cutoffs = [f"{cutoff:g}" for cutoff in rules.cutoffs]
+    if classes and len(cutoffs) < 2:
+        return list(classes)
+    if len(cutoffs) == 1:
+        return ["negative", "positive"]
+    if cutoffs:
+        return [f"below {cutoffs[0]}", *(f"{low} to {high}" for low, high in pairwise(cutoffs)), f"from {cutoffs[-1]}"]
+    return [f"class {number}" for number in range(n_calls)] if n_calls > 1 else [None]
+
+
+def _with_usable_labels(cases: Cases, rules: Rules) -> Cases:
+    """Labels count only where they name the calls. Without them, rescans are judged all the same."""
+    given = [labels for labels in (cases.labels, cases.new_labels) if labels is not None]
+    if not given:
+        return cases
+    n_calls, highest = count_calls(cases.reference, rules.cutoff), max(int(labels.max()) for labels in given)
+    if n_calls == 1:
+        return replace(cases, labels=None, new_labels=None)
+    if highest >= n_calls:
+        raise InputError(
+            f"The labels go up to {highest}, and the calls are numbered from 0 to {n_calls - 1}. "
+            "Name the positive label with --positive."
+        )
+    if len(rules.cutoffs) > 1 and highest < 2:
+        unused = f"The labels are not used: with {n_calls} grades, they must be the grades' numbers from 0."
+        return replace(cases, labels=None, new_labels=None, warnings=[*cases.warnings, unused])
+    return cases
+
+
+def judge(cases: Cases, rules: Rules) -> AcceptanceResult:
+    """`acceptance_test` on these cases."""
+    cases = _with_usable_labels(cases, rules)
+    return acceptance_test(
+        cases.reference,
+        cases.new,
+        groups=cases.units,
+        labels=cases.labels,
+        repeat=cases.repeat,
+        paired=cases.paired,
+        new_groups=cases.new_units,
+        new_labels=cases.new_labels,
+        patches=cases.patches,
+        **vars(rules),
+    )
+
+
+def _one_score(scores: np.ndarray, calls: np.ndarray) -> np.ndarray:
+    """The score itself, the second of two classes, or of more classes the one in `calls`."""
+    if scores.ndim == 1:
+        return scores
+    return scores[:, 1] if scores.shape[1] == 2 else scores[np.arange(len(scores)), calls]
+
+
+def _points(before: Cohort, after: Cohort, changed: np.ndarray | None) -> list[AcceptanceScore]:
+    old = _one_score(before.scores, before.calls)
+    if changed is None:
+        new = _one_score(after.scores, after.calls)[after.calls != FAILED]
+        pairs = zip(np.percentile(old, PERCENTILES), np.percentile(new, PERCENTILES), strict=True) if len(new) else ()
+        return [AcceptanceScore(reference_score=float(x), new_score=float(y), changed=False) for x, y in pairs]
+    new = _one_score(after.scores, before.calls)
+    return [
+        AcceptanceScore(reference_score=float(old[i]), new_score=float(new[i]), changed=bool(changed[i]))
+        for i in subset(np.flatnonzero(after.calls != FAILED), MAX_POINTS)
+    ]
+
+
+def _changed(
+    cases: Cases, before: Cohort, after: Cohort, changed: np.ndarray, names: list[str | None]
+) -> list[ChangedCall]:
+    frame = pd.DataFrame(
+        {
+            "specimen": cases.specimens,
+            "unit": cases.units,
+            "old": _one_score(before.scores, before.calls),
+            "new": _one_score(after.scores, before.calls),
+            "was": before.calls,
+            "now": after.calls,
+            "label": before.labels,
+        }
+    )
+    frame = frame.assign(n_cases=frame.groupby("specimen")["old"].transform("size"))[changed]
+    frame = frame.assign(n_changed=frame.groupby("specimen")["old"].transform("size"))
+    kinds = frame.groupby(["specimen", "unit", "n_cases", "n_changed", "was", "now"], sort=False).agg(
+        old=("old", "mean"), new=("new", "mean"), label=("label", "max"), often=("old", "size")
+    )
+    rows = kinds.reset_index().sort_values("often", ascending=False, kind="stable").drop_duplicates("specimen")
+    rows = rows.assign(share=rows["n_changed"] / rows["n_cases"], move=(rows["new"] - rows["old"]).abs())
+    rows = rows.sort_values(["share", "move", "specimen"], ascending=[False, False, True], na_position="first")
+    return [
+        ChangedCall(
+            specimen=row["specimen"],
+            reference_score=row["old"],
+            new_score=row["new"],
+            reference_call=names[row["was"]],
+            new_call="failed" if row["now"] == FAILED else names[row["now"]],
+            unit=row["unit"],
+            label=None if cases.patches or row["label"] == UNLABELLED else names[row["label"]],
+            n_changed=row["n_changed"],
+            n_cases=row["n_cases"],
+        )
+        for row in rows.to_dict("records")
+    ]
+
+
+def _warnings(cases: Cases, rules: Rules, before: Cohort, model: str, target: str) -> Iterator[str]:
+    yield from cases.warnings
+    for reason in LeftOut:
+        if specimens := [specimen for specimen, own in cases.left_out.items() if own == reason]:
+            yield f"Left out for '{target}' as {reason}, {len(specimens):,} in all: {listing(specimens)}."
+    scores = _one_score(before.scores, before.calls)
+    if outside := [f"{cutoff:g}" for cutoff in rules.cutoffs if not scores.min() < cutoff <= scores.max()]:
+        yield (
+            f"The reference's scores of {model} run from {scores.min():.4g} to {scores.max():.4g}, all on one side "
+            f"of the cut-off {listing(outside)}. Is it on the scores' scale?"
+        )
+    only_calls = len(np.unique(scores)) <= count_calls(before.scores, rules.cutoff)
+    if cases.paired and not only_calls and np.array_equal(cases.reference, cases.new):
+        yield f"Every score on '{target}' equals the reference's, which rescans rarely do. Is one a copy of the other?"
+    lacking = 0 if cases.repeat is None else int(np.isnan(_one_score(cases.repeat, before.calls)).sum())
+    if lacking and rules.beyond_repeats:
+        yield f"{lacking:,} specimens have no repeat on the reference, so none of their changes is excused."
+
+
+def _unjudged_losses(figures: Sequence[Figure], names: list[str | None], model: str, target: str) -> Iterator[str]:
+    """Few changed calls can still be a real loss, if they all fall on true positives."""
+    kinds = {Measure.SENSITIVITY_LOSS: "sensitivity", Measure.SPECIFICITY_LOSS: "specificity"}
+    for figure in figures:
+        if figure.measure in kinds and figure.low > 0 and figure.estimate > MAX_LOSS:
+            yield (
+                f"On '{target}', '{model}' loses {100 * figure.estimate:.1f} points of {kinds[figure.measure]} for "
+                f"'{names[figure.call or 0]}' ({100 * figure.low:.1f} to {100 * figure.high:.1f}). The pass does not "
+                "cover that: with rescans, a loss is a criterion only if its margin is given (--max-loss)."
+            )
+
+
+def acceptance_findings(cases: Cases, rules: Rules, *, model: str, source: str, target: str) -> Findings:
+    """The rows of every acceptance table for one model and one new scanner, and notes on what was left out.
+
+    >>> scores, ids = np.linspace(0, 1, 60), np.arange(60).astype(str)
+    >>> found = acceptance_findings(Cases(scores, scores, ids, ids), Rules(0.5), model="m", source="a", target="b")
+    >>> found["acceptance"][0]["verdict"].value
+    'pass'
+    """
+    cases = _with_usable_labels(cases, rules)
+    result = judge(cases, rules)
+    before = cohort_of(cases.reference, cases.units, cases.labels, rules, patches=cases.patches)
+    units, labels = (cases.units, cases.labels) if cases.paired else (cases.new_units, cases.new_labels)
+    after = cohort_of(cases.new, units, labels, rules, patches=cases.patches)
+    changed = changed_calls(before.scores, after.scores, rules) if cases.paired else None
+    names = call_names(rules, cases.classes, count_calls(before.scores, rules.cutoff))
+    scanners = {Side.REFERENCE: source, Side.NEW: target, Side.BOTH: None}
+    figures = list(describe(before, after, cases.repeat, rules, paired=cases.paired))
+    verdict = Acceptance(
+        verdict=result.verdict,
+        n_units=result.n_units,
+        changed=result.changed,
+        changed_low=result.changed_low,
+        changed_high=result.changed_high,
+        more_needed=result.more_needed,
+        design=result.design,
+        next_step=result.next_step,
+        level="patch" if cases.patches else "slide",
+        n_cases=len(after.calls),
+        n_changed=None if changed is None else int(changed.sum()),
+        n_failed=int((after.calls == FAILED).sum()),
+        n_reference_units=before.n_units,
+        cutoff=" ".join(map(repr, rules.cutoffs.tolist())) or None,
+        tolerance=rules.tolerance,
+        looks=rules.looks,
+        repeats_changed=next((own.estimate for own in figures if own.measure == Measure.REPEATS_CHANGED), None),
+    )
+    criteria = [
+        AcceptanceCriterion(
+            criterion=criterion.kind,
+            call=None if criterion.call is None else names[criterion.call],
+            estimate=criterion.estimate,
+            low=criterion.low,
+            high=criterion.high,
+            margin=criterion.margin,
+            n_units=criterion.n_units,
+            verdict=criterion.verdict,
+        )
+        for criterion in result.criteria
+    ]
+    measures = [
+        AcceptanceMeasure(
+            measure=figure.measure,
+            scanner=scanners[figure.side],
+            call=None if figure.call is None else names[figure.call],
+            estimate=figure.estimate,
+            low=figure.low,
+            high=figure.high,
+        )
+        for figure in figures
+    ]
+    findings: Findings = {
+        "acceptance": [verdict],
+        "acceptance_criteria": criteria,
+        "acceptance_measures": measures,
+        "acceptance_scores": _points(before, after, changed),
+        "changed_calls": [] if changed is None else _changed(cases, before, after, changed, names),
+        "left_out": [{"specimen": specimen, "reason": reason} for specimen, reason in cases.left_out.items()],
+    }
+    warnings = list(_warnings(cases, rules, before, model, target))
+    if result.verdict == Decision.PASS and cases.paired and rules.max_loss is None:
+        warnings += _unjudged_losses(figures, names, model, target)
+    notes = map(note, warnings)
+    return merge([tagged(findings, model=model, source=source, target=target), *notes])
