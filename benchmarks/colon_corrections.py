@@ -20,7 +20,7 @@ from scanshift.base.storage import whole
 from scanshift.base.tables import select
 from scanshift.correction.candidates import Candidate, Sample, candidates_for
 from scanshift.correction.rescoring import Behind, behind_pixels
-from scanshift.correction.scans import Scans, Side
+from scanshift.correction.scans import PatchSide, ScannerPatches
 from scanshift.correction.selection import Attempt
 from scanshift.correction.trial import try_corrections
 from scanshift.demo.scanners import SCANNERS, Scanner
@@ -73,7 +73,7 @@ class Colon:
         self.index = index.assign(unit=index["specimen"])
         self.encoder = load_backbone(study / "encoder", "normalised")
 
-    def side(self, scanner: str, rows: np.ndarray | None = None) -> Side:
+    def side(self, scanner: str, rows: np.ndarray | None = None) -> PatchSide:
         def pixels() -> np.ndarray:
             if scanner.endswith(NOISE):
                 imitated, rng = SCANNERS[scanner.removesuffix(NOISE)], np.random.default_rng(0)
@@ -92,7 +92,7 @@ class Colon:
         kept(path := self.out / "pixels" / f"{scanner}.npy", pixels)
         rows = np.arange(len(self.index)) if rows is None else rows
         encoded = {"dinov2": kept(self.out / "features" / f"{scanner}.npy", features)[rows]}
-        return Side(self.index.iloc[rows].reset_index(drop=True), PixelStore(path), rows, encoded)
+        return PatchSide(self.index.iloc[rows].reset_index(drop=True), PixelStore(path), rows, encoded)
 
     def split(self, seed: int) -> None:
         advanced = self.index["label"].isin(ADVANCED).groupby(self.index["specimen"]).any()
@@ -177,12 +177,14 @@ def abmil(colon: Colon, classes: list[str], seed: int) -> Subject:
     return Subject(scores, by_slide=True)
 
 
-def rescanned(colon: Colon, scanner: str, seed: int) -> tuple[Scans, np.ndarray]:
+def rescanned(colon: Colon, scanner: str, seed: int) -> tuple[ScannerPatches, np.ndarray]:
     """Ten test specimens drawn at random, and the rows of all the others."""
     tested = colon.index[colon.index["split"] == "test"]
     drawn = tested["specimen"].isin(np.random.default_rng(seed).permutation(tested["specimen"].unique())[:RESCANS])
     rows = tested.index[drawn].to_numpy()
-    return Scans(colon.side(scanner, rows), colon.side(REFERENCE, rows), paired=True), tested.index[~drawn].to_numpy()
+    return ScannerPatches(colon.side(scanner, rows), colon.side(REFERENCE, rows), paired=True), tested.index[
+        ~drawn
+    ].to_numpy()
 
 
 def cases_in(colon: Colon, model: Subject, scanner: str, rows: np.ndarray) -> Cases:
@@ -192,7 +194,7 @@ def cases_in(colon: Colon, model: Subject, scanner: str, rows: np.ndarray) -> Ca
     return Cases(before, after, specimens, specimens, patches=not model.by_slide)
 
 
-def experiment(colon: Colon, model: Subject, scanner: str, scans: Scans, others: np.ndarray) -> Iterator[dict]:
+def experiment(colon: Colon, model: Subject, scanner: str, scans: ScannerPatches, others: np.ndarray) -> Iterator[dict]:
     def choose(
         cases: Cases, rows: np.ndarray, candidates: list[Candidate], **options: object
     ) -> tuple[str, np.ndarray]:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from scanshift.demo.routine import START, OfDay, routine
-from scanshift.monitoring.scans import Scans
+from scanshift.monitoring.scans import DatedScans
 from scanshift.monitoring.watching import Promise, Watched, watch
 
 BASELINE, HORIZON, A_DAY = 500, 1000, 5
@@ -78,7 +78,7 @@ def real(rng: np.random.Generator, scores: pd.DataFrame, then: str) -> Watched:
     drawn = scores.iloc[rng.permutation(len(scores))[: BASELINE + HORIZON]]
     values = np.concatenate([drawn["before"][:BASELINE], drawn[then][BASELINE:]])
     days = START + np.arange(len(drawn)) // A_DAY
-    scans = Scans(days, drawn.index.to_numpy(object), np.full(len(drawn), ""), values[:, None])
+    scans = DatedScans(days, drawn.index.to_numpy(object), np.full(len(drawn), ""), values[:, None])
     return watch(scans, START + DAYS - 1, Promise())
 
 

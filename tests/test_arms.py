@@ -16,7 +16,7 @@ from scanshift.models.training import new_classifier
 from scanshift.report import calibration as report
 from scanshift.report.blocks import Plot, Results
 from scanshift.study.arms import ARMS, Images, arms_made_by
-from scanshift.study.calibration import Arm, Calibration, Classifier, Filter
+from scanshift.study.calibration import Arm, Calibration, ClassifierSettings, Filter
 from scanshift.study.settings import Patches
 from scanshift.transforms.stains import METHODS
 
@@ -86,7 +86,7 @@ def test_predict_drops_the_patches_that_the_studys_filter_drops(tmp_path):
     pixels[:8, :32] = (40, 130, 110)  # ink on a quarter of one patch
     Image.fromarray(pixels).save(tmp_path / "slide.png")
     model = new_classifier(
-        Classifier(network="mlp", hidden=2, restarts=1), (4, 32, 32, 3), ["a", "b"], "normalised", None, 0
+        ClassifierSettings(network="mlp", hidden=2, restarts=1), (4, 32, 32, 3), ["a", "b"], "normalised", None, 0
     )
     save_classifier(model, tmp_path / "trained", patches=Patches(size=32, mpp=None).model_dump())
     attach_filter(tmp_path / "trained", Filter(max_pen_share=0.5), tmp_path / "lenient")

@@ -15,7 +15,7 @@ from scanshift.demo.tissue import section
 from scanshift.models.device import CPU
 from scanshift.report.blocks import Results
 from scanshift.report.causes import cause_sentence
-from scanshift.shift.cause_search import Tried, model_causes
+from scanshift.shift.cause_search import ExplainedModel, model_causes
 from scanshift.shift.model_causes import find_cause
 from scanshift.slides.appearance import grey, sharpness
 from scanshift.slides.matching import match
@@ -93,7 +93,9 @@ def causes_of(tmp_path, planted, felt, cutoff=None):
     frames = recut(index, pairs, cohorts, registrations, PATCHES)[1]
     scans = {"a": frames[Frame()][0], "b": frames[max(frames)][1]}
     models = [
-        Tried(name, source, Threshold(FEELS[name], scans[source]), cutoff=cutoff) for name in felt for source in "ab"
+        ExplainedModel(name, source, Threshold(FEELS[name], scans[source]), cutoff=cutoff)
+        for name in felt
+        for source in "ab"
     ]
     settings = {"cohorts": cohorts, "patches": PATCHES, "max_patches": 64}
     return model_causes(index, pairs, registrations, models, {}, CPU, **settings)["model_causes"]

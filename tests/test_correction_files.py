@@ -14,7 +14,7 @@ from test_corrections import blurred, gap, textures, toned
 
 from scanshift.base.errors import InputError
 from scanshift.correction import slide_files
-from scanshift.correction.folder import Fit, Origin, load_corrections, save_corrections
+from scanshift.correction.folder import Fit, FittedFor, load_corrections, save_corrections
 from scanshift.correction.generator import ReverseGenerator
 from scanshift.correction.module import ColourTable, PixelModule, in_front_of
 from scanshift.correction.slide_files import correct_slide, write_pyramid
@@ -23,7 +23,7 @@ from scanshift.slides.reader import SlideReader
 from scanshift.study.calibration import Gan
 from scanshift.transforms.pixels import ColourAndSpectrum
 
-ORIGIN = Origin(model="m", reference="old", patch_size=48, mpp=2.0)
+ORIGIN = FittedFor(model="m", reference="old", patch_size=48, mpp=2.0)
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from test_commands import command as command
 from test_commands import no_report as no_report
 
 from scanshift.pipeline.planning.acceptance import Accept
-from scanshift.pipeline.planning.shift import Pad
+from scanshift.pipeline.planning.shift import PadJob
 from scanshift.pipeline.preflight.purpose import fewest_patients
 from scanshift.stats.limits import Share
 from scanshift.study.plan import load_study
@@ -169,7 +169,7 @@ def test_with_only_a_checkpoint_all_rescans_are_tested_unless_the_sheet_says_oth
     three.study["models"] = {"own": OWN}
     study = load_study([three.write().file])
     assert study.units("cs2", "test") == {f"s{number}" for number in range(1, 8)} > trained.units("cs2", "test")
-    assert Pad.of(study, "results", "tiny").splits == {
+    assert PadJob.of(study, "results", "tiny").splits == {
         slide.unit: slide.split for slide in trained.slides if slide.split != "test" and slide.unit != "s0"
     }
     assert "keeps the rescans of 1 patients or specimens out of the test split" in command("check", three.file)

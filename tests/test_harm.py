@@ -10,7 +10,7 @@ from sklearn.metrics import recall_score
 from scanshift.base.acceptance_terms import Decision, Design, LeftOut, Step
 from scanshift.base.storage import merge, tagged
 from scanshift.base.tables import with_matrix
-from scanshift.base.terms import Cause, Harm, NextStep, Verdict
+from scanshift.base.terms import Cause, Harm, NextStep, ShiftVerdict
 from scanshift.pipeline.conclusions import conclude
 from scanshift.pipeline.patch_acceptance import PatchOutputs, judge_patch_models
 from scanshift.report.wording import next_step_text
@@ -19,7 +19,7 @@ from scanshift.shift.harm import Evidence, harm_of, next_step_of
 from scanshift.shift.matched import agreement
 from scanshift.stats.calls import Rules
 from scanshift.stats.intervals import mean_estimate
-from scanshift.study.acceptance import Acceptance, Judged, Scan
+from scanshift.study.acceptance import Acceptance, HeldOutSpecimen, Judged
 from scanshift.validation.acceptance import acceptance_findings
 from scanshift.validation.rescans import slide_cases, unmatched_paths
 
@@ -67,15 +67,15 @@ STEPS = [
     (NextStep.ADD_RESCANS, Harm.OPEN, {"acceptance": OPEN}),
     (NextStep.ADD_LABELLED, Harm.OPEN, {"class_losses": [LEVEL, LEVEL]}),
     (NextStep.ADD_LABELLED, Harm.OPEN, {"class_losses": [class_loss(0, -0.03, 0.03)]}),  # the other class is unseen
-    (NextStep.ADD_SPECIMENS, Harm.OPEN, {"shift": Verdict.TOO_FEW}),
-    (NextStep.LABEL, Harm.OPEN, {"shift": Verdict.SHIFT, "acceptance": UNLABELLED}),
+    (NextStep.ADD_SPECIMENS, Harm.OPEN, {"shift": ShiftVerdict.TOO_FEW}),
+    (NextStep.LABEL, Harm.OPEN, {"shift": ShiftVerdict.SHIFT, "acceptance": UNLABELLED}),
     (NextStep.RESCAN_OR_LABEL, Harm.OPEN, {"acceptance": UNLABELLED, "estimated_loss": 0.0, "n_units": 10**6}),
 ]
 
 
 @pytest.mark.parametrize(("step", "harm", "given"), STEPS)
 def test_each_next_step(step, harm, given):
-    evidence = Evidence(**{"shift": Verdict.NO_EVIDENCE, "n_units": 50, **given})
+    evidence = Evidence(**{"shift": ShiftVerdict.NO_EVIDENCE, "n_units": 50, **given})
     assert (next_step_of(evidence), harm_of(evidence)) == (step, harm)
 
 
@@ -171,7 +171,7 @@ def test_slides_without_a_score_count_against_the_new_scanner_and_are_never_drop
     scores = np.where(np.arange(72) % 2, 0.9, 0.1)
     old, new = outputs("old", scores), outputs("new", scores + 0.01)
     assert by_slide(old, new, 0.5)["acceptance"][0]["verdict"] == Decision.PASS
-    scanned = {specimen: Scan(specimen) for specimen in new["specimen"][:-1]}
+    scanned = {specimen: HeldOutSpecimen(specimen) for specimen in new["specimen"][:-1]}
     new.loc[0, ["logit_0", "logit_1"]] = old.loc[1, ["logit_0", "logit_1"]] = np.nan
     found = by_slide(old, new[:-4], 0.5, scanned)
     (row,) = found["acceptance"]
@@ -186,7 +186,7 @@ def patch_verdict(old, new, matched, scanned, failed_paths=()):
         before, after = (frame[["logit_0", "logit_1"]].to_numpy()[matched] for frame in (old, new))
         about = old.drop(columns=["logit_0", "logit_1"])[matched].assign(source="old")
         matched = with_matrix(with_matrix(about, "source", before), "target", after)
-    scans = {specimen: Scan(specimen) for specimen in scanned}
+    scans = {specimen: HeldOutSpecimen(specimen) for specimen in scanned}
     given = PatchOutputs("old", "new", old, new, matched, scans, failed_paths)
     return judge_patch_models(given, {"m": Judged(CLASSES, 0.3)}, Acceptance(), 10, 0)
 

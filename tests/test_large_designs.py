@@ -6,7 +6,7 @@ from scipy.stats import ks_2samp, t
 from sklearn.metrics import roc_auc_score
 
 from scanshift.stats import chi2_test, classification, ks_test, mmd
-from scanshift.stats.design import Design
+from scanshift.stats.design import BlockDesign
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -16,7 +16,7 @@ def test_the_ks_null_equals_scipy_on_every_arrangement(seed):
     scores = rng.integers(6, size=(16, 2)).astype(float)
     scores = np.column_stack([scores, -scores[:, 0]])
     found = ks_test(scores[:9], scores[9:], groups_x=ids_x, groups_y=ids_y)
-    design = Design.of(9, 7, ids_x, ids_y)
+    design = BlockDesign.of(9, 7, ids_x, ids_y)
     expected = [
         max(ks_2samp(column[in_x], column[~in_x], method="asymp").statistic for column in scores.T[:2])
         for in_x in next(design.every_arrangement())[:, design.blocks]

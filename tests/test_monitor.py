@@ -14,7 +14,7 @@ from scanshift.base.errors import InputError
 from scanshift.cli import main
 from scanshift.commands.monitor import monitor
 from scanshift.demo.routine import START, as_table, routine
-from scanshift.monitoring.scans import Scans, date_text
+from scanshift.monitoring.scans import DatedScans, date_text
 from scanshift.monitoring.watching import Promise, watch
 from scanshift.scores.dates import read_dates
 
@@ -74,7 +74,7 @@ def test_the_real_update_is_found_after_a_median_of_forty_cases():
     for _ in range(100):
         drawn = scores.iloc[rng.permutation(len(scores))[:1000]]
         values = np.concatenate([drawn["before"][:500], drawn["after"][500:]])[:, None]
-        scans = Scans(START + np.arange(1000) // 5, drawn.index.to_numpy(object), np.full(1000, ""), values)
+        scans = DatedScans(START + np.arange(1000) // 5, drawn.index.to_numpy(object), np.full(1000, ""), values)
         delays.append(cases_to_alarm(watch(scans, UNTIL, Promise())))
     assert np.median(delays) <= 40
 

@@ -19,7 +19,7 @@ from scanshift.report.terminal import verdicts_text
 from scanshift.shift.bbsd import compare_outputs
 from scanshift.slides.changes import changed_patches
 from scanshift.slides.pixels import PixelStore
-from scanshift.study.acceptance import Acceptance, Judged, Scan
+from scanshift.study.acceptance import Acceptance, HeldOutSpecimen, Judged
 
 TRUTH = np.tile([0, 0, 1, 1], 60)
 SCORES = np.tile([0.1, 0.2, 0.7, 0.9], 60)
@@ -36,7 +36,7 @@ def _judged(old, new, folder):
     """A patch's pixels are its number on the old scanner, and 255 less that on the new one."""
     about, target = old.drop(columns=["logit_0", "logit_1"]).assign(source="old"), new["scanner"][0]
     matched = with_matrix(with_matrix(about, "source", matrix(old, "logit")), "target", matrix(new, "logit"))
-    given = PatchOutputs("old", target, old, new, matched, {name: Scan(name) for name in new["specimen"]})
+    given = PatchOutputs("old", target, old, new, matched, {name: HeldOutSpecimen(name) for name in new["specimen"]})
     found = judge_patch_models(given, {"m": Judged(CLASSES, 0.3)}, Acceptance(), 4, 0)
     shades = np.column_stack([old.index, 255 - old.index]).astype(np.uint8).reshape(-1, 1, 1, 1)
     np.save(folder / "pairs.npy", np.tile(shades, (1, 16, 16, 3)))

@@ -77,7 +77,49 @@ MODULES = {
 }
 
 # A name in its module of that time, and the module and name of today.
-NAMES: dict[str, str] = {}
+NAMES = {
+    "calibration.audit.Store": "calibration.audit.AuditedPatches",
+    "correction.folder.Origin": "correction.folder.FittedFor",
+    "correction.module.Filter": "correction.module.FilterModule",
+    "correction.module.Translate": "correction.module.TranslateModule",
+    "correction.scans.Scans": "correction.scans.ScannerPatches",
+    "correction.scans.Side": "correction.scans.PatchSide",
+    "freshness.files.Entry": "base.file_identity.FileState",
+    "inputs.families.Choice": "scores.column_families.ColumnChoice",
+    "models.causes.Tried": "shift.cause_search.ExplainedModel",
+    "models.classifier.Kind": "models.classifier.ClassifierKind",
+    "monitoring.scans.Scans": "monitoring.scans.DatedScans",
+    "planning.correction.Translator": "pipeline.planning.correction.TranslatorSource",
+    "planning.models.Training": "pipeline.planning.models.TrainingJob",
+    "planning.patches.Tile": "pipeline.planning.patches.TileJob",
+    "planning.planner.State": "pipeline.planning.planner.JobState",
+    "planning.shift.Bbsd": "pipeline.planning.shift.BbsdJob",
+    "planning.shift.Mmd": "pipeline.planning.shift.MmdJob",
+    "planning.shift.Pad": "pipeline.planning.shift.PadJob",
+    "preflight.facts.Facts": "pipeline.preflight.facts.StudyFacts",
+    "report.encoding.Encoded": "report.encoding.EncodedFigure",
+    "report.outcomes.Outcome": "report.outcomes.MoveOutcome",
+    "report.sheet.Sheet": "report.sheet.PanelSheet",
+    "rows.acceptance.Acceptance": "base.rows.acceptance.AcceptanceRow",
+    "rows.attachments.Job": "base.rows.attachments.DeviceRow",
+    "rows.calibration.Translator": "base.rows.calibration.TranslatorRow",
+    "rows.cohort.Design": "base.rows.cohort.DesignRow",
+    "rows.common.Tested": "base.rows.common.StatisticColumns",
+    "rows.correction.Outcome": "base.rows.correction.CorrectionOutcome",
+    "rows.features.Mmd": "base.rows.features.MmdRow",
+    "rows.features.Pad": "base.rows.features.PadRow",
+    "rows.features.Ranking": "base.rows.features.RankingRow",
+    "rows.matched.Registration": "base.rows.matched.RegistrationRow",
+    "rows.outputs.Bbsd": "base.rows.outputs.BbsdRow",
+    "slide_level.programs.Layout": "models.slide_level.programs.BagLayout",
+    "stats.criteria.Cohort": "stats.criteria.ScannerCases",
+    "stats.design.Design": "stats.design.BlockDesign",
+    "study.acceptance.Scan": "study.acceptance.HeldOutSpecimen",
+    "study.calibration.Classifier": "study.calibration.ClassifierSettings",
+    "study.config.Cause": "study.config.CauseSettings",
+    "study.correction.Correction": "study.correction.CorrectionSettings",
+    "terms.Verdict": "base.terms.ShiftVerdict",
+}
 
 
 def current(module: str) -> str:

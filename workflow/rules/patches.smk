@@ -1,16 +1,16 @@
 # From slides to patches. Pixels are stored only for a model that trains on them.
 
-from scanshift.pipeline.planning.patches import Pixels, Tile, TileTissue
+from scanshift.pipeline.planning.patches import Pixels, TileJob, TileTissue
 
 
 rule tile:
     input:
-        inputs(Tile),
+        inputs(TileJob),
     output:
         patches=paths.INDEX,
         findings=paths.TILING,
     log:
-        Tile.log(),
+        TileJob.log(),
     conda:
         ENV
     threads: needs.readers
@@ -19,7 +19,7 @@ rule tile:
         mem_mb=reader_memory,
         runtime=needs.growing_with_slides(15, per_gb=0.5),
     params:
-        **spec(Tile),
+        **spec(TileJob),
     script:
         "../../scripts/tile.py"
 

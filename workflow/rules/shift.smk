@@ -1,15 +1,15 @@
 # Do the scanners differ, and does it hurt the models?
 
-from scanshift.pipeline.planning.shift import Bbsd, Mmd, Pad
+from scanshift.pipeline.planning.shift import BbsdJob, MmdJob, PadJob
 
 
 rule bbsd:
     input:
-        inputs(Bbsd),
+        inputs(BbsdJob),
     output:
         paths.BBSD,
     log:
-        Bbsd.log(),
+        BbsdJob.log(),
     group:
         "bbsd_tests"
     conda:
@@ -20,18 +20,18 @@ rule bbsd:
         runtime=needs.minutes(20, per_gb=1000),
         test_slot=1,
     params:
-        **spec(Bbsd),
+        **spec(BbsdJob),
     script:
         "../../scripts/bbsd.py"
 
 
 rule mmd:
     input:
-        inputs(Mmd),
+        inputs(MmdJob),
     output:
         paths.MMD,
     log:
-        Mmd.log(),
+        MmdJob.log(),
     group:
         "mmd_tests"
     conda:
@@ -42,18 +42,18 @@ rule mmd:
         runtime=needs.minutes(20, per_gb=100),
         test_slot=1,
     params:
-        **spec(Mmd),
+        **spec(MmdJob),
     script:
         "../../scripts/mmd.py"
 
 
 rule pad:
     input:
-        inputs(Pad),
+        inputs(PadJob),
     output:
         paths.PAD,
     log:
-        Pad.log(),
+        PadJob.log(),
     conda:
         ENV
     threads: THREADS
@@ -62,6 +62,6 @@ rule pad:
         mem_mb=growing(6000, per_gb=5000),
         runtime=needs.minutes(20, per_gb=30),
     params:
-        **spec(Pad),
+        **spec(PadJob),
     script:
         "../../scripts/pad.py"

@@ -26,7 +26,7 @@ from scanshift.pipeline.freshness.trigger import TRIGGER, renew_trigger
 from scanshift.study.hardware import Request, count_gpus
 from scanshift.pipeline.migration.setting_aside import set_aside
 from scanshift.pipeline.planning import paths
-from scanshift.pipeline.planning.planner import Planner, State
+from scanshift.pipeline.planning.planner import Planner, JobState
 from scanshift.pipeline.planning.report import UP_TO_TABLES
 from scanshift.pipeline.planning.resources import Needs, growing, reader_memory
 from scanshift.study.plan import load_study
@@ -82,14 +82,14 @@ def inputs(kind):
 
     def files(wildcards):
         job = planner.job_at(kind, wildcards)
-        state = planner.state(job) if workflow.is_main_process else State.FOLLOWS
+        state = planner.state(job) if workflow.is_main_process else JobState.FOLLOWS
         made, trigger = [str(path) for path in job.inputs()], str(TRIGGER)
         # Snakemake would read braces in a user's path as wildcards.
         first = [str(path) for path in job.predecessors() if not set(path) & set("{}")]
-        if state is State.CURRENT and not is_forced():
+        if state is JobState.CURRENT and not is_forced():
             made = [ancient(path) for path in made]  # their times mean nothing in a copied folder
             first = []  # not ancient: Snakemake skips a due job that has only an ancient input from a running one
-        if state is not State.OUTDATED:
+        if state is not JobState.OUTDATED:
             trigger = ancient(trigger)
         return [trigger, *made, *first]
 

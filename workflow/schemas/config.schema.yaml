@@ -149,7 +149,7 @@ $defs:
           tolerance: 0.03
         description: The CycleGAN. The defaults suit a CPU.
       classifier:
-        $ref: '#/$defs/Classifier'
+        $ref: '#/$defs/ClassifierSettings'
         default:
           epochs: 12
           batch_size: 64
@@ -187,7 +187,7 @@ $defs:
     - template_organ
     title: Calibration
     type: object
-  Cause:
+  CauseSettings:
     additionalProperties: false
     properties:
       max_per_specimen:
@@ -202,9 +202,9 @@ $defs:
         minimum: 20
         title: Max Patches
         type: integer
-    title: Cause
+    title: CauseSettings
     type: object
-  Classifier:
+  ClassifierSettings:
     additionalProperties: false
     properties:
       epochs:
@@ -340,7 +340,7 @@ $defs:
         description: Random flips and quarter turns in training.
         title: Flips
         type: boolean
-    title: Classifier
+    title: ClassifierSettings
     type: object
   Cluster:
     additionalProperties: false
@@ -468,7 +468,7 @@ $defs:
         type: integer
     title: Compute
     type: object
-  Correction:
+  CorrectionSettings:
     additionalProperties: false
     properties:
       enabled:
@@ -498,7 +498,7 @@ $defs:
           type: string
         title: Levels
         type: array
-    title: Correction
+    title: CorrectionSettings
     type: object
   Encoder:
     additionalProperties: false
@@ -1308,7 +1308,7 @@ properties:
       looks: 1
     description: The margins of that decision. They are your choice, and not a regulator's.
   correction:
-    $ref: '#/$defs/Correction'
+    $ref: '#/$defs/CorrectionSettings'
     default:
       enabled: true
       unpaired: false
@@ -1388,7 +1388,7 @@ properties:
       max_residual: 4.0
     description: Matched patches.
   cause:
-    $ref: '#/$defs/Cause'
+    $ref: '#/$defs/CauseSettings'
     default:
       max_per_specimen: 16
       max_patches: 400

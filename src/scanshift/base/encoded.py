@@ -10,7 +10,7 @@ import pandas as pd
 
 from scanshift.base.digests import digest
 from scanshift.base.errors import InputError
-from scanshift.base.rows.attachments import Job
+from scanshift.base.rows.attachments import DeviceRow
 from scanshift.base.slide_cache import STUDY_CACHE, SlideCache
 from scanshift.base.storage import read_frame, read_json
 
@@ -51,7 +51,7 @@ class EncodedPatches:
         parts = sorted((part for part in listed if part["path"] in first_rows), key=lambda p: first_rows[p["path"]])
         self._starts = np.cumsum([0, *(part["count"] for part in parts)])
         self._entries = [part["entries"][files.encoder] for part in parts]
-        self._devices: dict[str, Job] = {}
+        self._devices: dict[str, DeviceRow] = {}
         found = [places_digest(self.index.iloc[start:end]) for start, end in pairwise(self._starts)]
         if self._starts[-1] != len(self.index) or found != [part["places"] for part in parts]:
             folder = Path(files.shards[0]).parent
@@ -68,9 +68,9 @@ class EncodedPatches:
             if not features.size:
                 features = np.empty((len(rows), values.shape[1]), np.float32)
             features[positions] = values[rows[positions] - self._starts[part]]
-            self._devices[repr(entry.about)] = cast(Job, entry.about)
+            self._devices[repr(entry.about)] = cast(DeviceRow, entry.about)
         return features
 
-    def devices(self) -> list[Job]:
+    def devices(self) -> list[DeviceRow]:
         """Where the features that were read so far had been computed."""
         return list(self._devices.values())

@@ -21,7 +21,7 @@ FOLDER = Path("results/.records")  # inside the results, so that it is moved, co
 LEDGER = FOLDER / "inputs.json"
 
 
-class Entry(NamedTuple):
+class FileState(NamedTuple):
     place: str
     size: int
     modified: int
@@ -47,7 +47,7 @@ class Ledger:
     def __init__(self, home: str) -> None:
         self.home, self.path = home, Path(home, LEDGER)
         stored = read_json(self.path)["files"] if self.path.exists() else {}
-        self.stored = {name: Entry(*entry) for name, entry in stored.items()}
+        self.stored = {name: FileState(*entry) for name, entry in stored.items()}
         self.entries = dict(self.stored)
 
     def identity(self, path: str) -> str:
@@ -63,7 +63,7 @@ class Ledger:
                 own = known.identity
             else:
                 own = digest(now, status.st_mtime_ns)
-            self.entries[name] = Entry(*state, now, own)
+            self.entries[name] = FileState(*state, now, own)
         return self.entries[name].identity
 
     def save(self) -> None:

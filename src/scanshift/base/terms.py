@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 
 
-class Verdict(StrEnum):
+class ShiftVerdict(StrEnum):
     """Of a test for shift."""
 
     SHIFT = "shift"

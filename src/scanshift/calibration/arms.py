@@ -37,7 +37,7 @@ def train_arm(
     device: Device,
     what: str,
     *,
-    settings: calibration.Classifier,
+    settings: calibration.ClassifierSettings,
     classes: list[str],
     diagnoses: Mapping[str, int],
     scaling: str,

@@ -24,18 +24,18 @@ KEYS = ("set_a", "set_b")  # the columns that name two sets
 
 
 @dataclass(frozen=True)
-class Store:
+class AuditedPatches:
     index: pd.DataFrame
     pixels: PixelStore
     cohort: Cohort
 
 
-def _colours(store: Store, rows: np.ndarray) -> pd.DataFrame:
+def _colours(store: AuditedPatches, rows: np.ndarray) -> pd.DataFrame:
     about = store.index.iloc[rows][["unit", "label"]].reset_index(drop=True)
     return about.join(measure_all(store.pixels.batches(rows)))
 
 
-def _nuclei(store: Store, rows: np.ndarray, given: bool, name: str) -> pd.DataFrame:
+def _nuclei(store: AuditedPatches, rows: np.ndarray, given: bool, name: str) -> pd.DataFrame:
     """A row for each patch that has nuclei."""
     cells, size = store.index.iloc[rows], store.pixels.shape[1]
     patches = (patch for batch in store.pixels.batches(rows) for patch in batch)
@@ -59,7 +59,13 @@ def _leakage(sets: Mapping[str, pd.DataFrame], n_resamples: int, seed: int) -> I
 
 
 def audit_arms(
-    images: Mapping[str, Store], template: Store, test: Store, *, cap: int, n_resamples: int, seed: int
+    images: Mapping[str, AuditedPatches],
+    template: AuditedPatches,
+    test: AuditedPatches,
+    *,
+    cap: int,
+    n_resamples: int,
+    seed: int,
 ) -> Findings:
     """`images` holds the source's patches as each arm sees them."""
     source, target = images[NONE.name].cohort.scanner, test.cohort.scanner

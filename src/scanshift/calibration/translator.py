@@ -10,8 +10,7 @@ import torch
 
 from scanshift.base.errors import InputError
 from scanshift.base.logs import log, progress
-from scanshift.base.rows.calibration import TrainingStep
-from scanshift.base.rows.calibration import Translator as Outcome
+from scanshift.base.rows.calibration import TrainingStep, TranslatorRow
 from scanshift.base.sampling import subset
 from scanshift.base.storage import Findings, whole
 from scanshift.calibration.cyclegan import CycleGan
@@ -133,7 +132,11 @@ class Translator:
                 about = {"format": CHECKPOINT_FORMAT, "fingerprint": self.fingerprint, "history": history}
                 torch.save({**about, "states": [part.state_dict() for part in parts]}, scratch)
 
-        outcome: Outcome = {"converged": converged, "reconstruction": history[-1]["reconstruction"], "steps": done}
+        outcome: TranslatorRow = {
+            "converged": converged,
+            "reconstruction": history[-1]["reconstruction"],
+            "steps": done,
+        }
         outcome |= tile_effects(self.generator, before, self.device)
         self.findings: Findings = {"calibration_training": history, "calibration_translators": [outcome]}
         return self
@@ -157,7 +160,7 @@ def fit_translator(
     return fitted.generator, fitted.findings
 
 
-def tile_effects(generator: Generator, patches: np.ndarray, device: Device) -> Outcome:
+def tile_effects(generator: Generator, patches: np.ndarray, device: Device) -> TranslatorRow:
     """In grey levels: how far two overlapping crops disagree on the same pixels, and how much glass darkens."""
     side = patches.shape[1]
     shift = max(1, side // 4 // 2**generator.gan.downsamples) * 2**generator.gan.downsamples

@@ -11,7 +11,7 @@ from scanshift.base.errors import InputError
 from scanshift.pipeline import freshness
 from scanshift.pipeline.freshness.owner import name_of, owner
 from scanshift.pipeline.freshness.records import entries_of, forget, recorded_outputs
-from scanshift.pipeline.planning.planner import Planner, State
+from scanshift.pipeline.planning.planner import JobState, Planner
 from scanshift.study.hardware import Request
 from scanshift.study.plan import load_study
 
@@ -41,7 +41,7 @@ def survey(study_file: Path, scripts: Path) -> Holdings:
     left = [path for path in recorded_outputs() if path not in wanted]
     used = {name for job in jobs for name in entries_of(job.all_outputs())}
     of_those_left = {name for path in left for name in entries_of([path])}
-    finished = all(planner.state(job) is State.CURRENT for job in planner.jobs())
+    finished = all(planner.state(job) is JobState.CURRENT for job in planner.jobs())
     holdings = Holdings([Path(path) for path in left if os.path.exists(path)], [], [], [])
     for file in _files([slide_cache.FOLDER]):
         name = str(file.relative_to(slide_cache.FOLDER))

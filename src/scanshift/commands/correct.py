@@ -14,12 +14,12 @@ import pandas as pd
 from scanshift.base.columns import tables_of
 from scanshift.base.digests import slug
 from scanshift.base.errors import InputError, listing
-from scanshift.base.rows.correction import CorrectionTables, Outcome
+from scanshift.base.rows.correction import CorrectionOutcome, CorrectionTables
 from scanshift.base.storage import merge, note, whole
 from scanshift.base.tables import Tables, as_tables
 from scanshift.commands.accept import require_calls
 from scanshift.commands.publishing import digests_of, publish, require_own_folder
-from scanshift.correction.folder import Origin, model_digest, require_replaceable, save_corrections
+from scanshift.correction.folder import FittedFor, model_digest, require_replaceable, save_corrections
 from scanshift.correction.registry import CORRECTIONS
 from scanshift.correction.trial import Trial, is_worth_trying, try_corrections
 from scanshift.pipeline.provenance import record
@@ -47,7 +47,7 @@ class Corrected:
         commands = []
         for row in self.tables["correction_choices"].to_dict("records"):
             lines += ["", f"{row['verdict'].upper()}: {sentence(row)}", f"Next: {next_step(row)}"]
-            if row["outcome"] == Outcome.CORRECTED and pd.notna(row["command"]):
+            if row["outcome"] == CorrectionOutcome.CORRECTED and pd.notna(row["command"]):
                 commands += ["", f"To apply the correction of {row['target']}:", row["command"]]
         wrapped = [textwrap.fill(line, TERMINAL_WIDTH, break_on_hyphens=False) for line in lines]
         return "\n".join([*wrapped, *commands]).strip()
@@ -162,7 +162,7 @@ def correct(
     tables["notes"] = tables["notes"].drop_duplicates(ignore_index=True)
 
     if folder is not None:
-        origin = Origin(
+        origin = FittedFor(
             model=name,
             reference=reference,
             classes=scores.classes or [],

@@ -12,7 +12,7 @@ from scipy.special import softmax
 from torch import nn
 
 from scanshift.base.errors import InputError, listing
-from scanshift.correction.folder import Origin, StoredCorrections, load_corrections, model_digest
+from scanshift.correction.folder import FittedFor, StoredCorrections, load_corrections, model_digest
 from scanshift.correction.marks import require_uncorrected
 from scanshift.correction.module import in_front_of
 from scanshift.correction.score_tables import corrected_rows
@@ -85,7 +85,7 @@ class InUse:
         return np.log(self.scores(softmax(logits.astype(float), axis=1), classes).clip(SMALLEST_PROBABILITY))
 
 
-def _at_scale(correction: PixelCorrection, origin: Origin, patches: Mapping[str, Any], folder: Path) -> Correction:
+def _at_scale(correction: PixelCorrection, origin: FittedFor, patches: Mapping[str, Any], folder: Path) -> Correction:
     if origin.icc_applied != (patches.get("icc") == "apply"):
         raise InputError(f"{folder} was fitted with another `patches.icc` than the model's, and so on other colours.")
     mpp = patches.get("mpp")

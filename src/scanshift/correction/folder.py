@@ -24,7 +24,7 @@ MANIFEST = "correction.json"
 NOT_WEIGHTS = ("", ".json", ".csv")
 
 
-class Origin(BaseModel):
+class FittedFor(BaseModel):
     """The model that corrections were chosen for. What does not apply, or is not known, is None or empty."""
 
     model_config = ConfigDict(frozen=True, protected_namespaces=())
@@ -57,7 +57,7 @@ class Fit(BaseModel):
 class Manifest(BaseModel):
     format: int = FORMAT
     scanshift: str = __version__
-    origin: Origin
+    origin: FittedFor
     scanners: dict[str, Fit]
 
 
@@ -82,7 +82,7 @@ def require_replaceable(folder: Path) -> None:
         raise InputError(f"{folder} holds something other than a correction, and would be replaced. Move it away.")
 
 
-def save_corrections(folder: str | Path, origin: Origin, fits: Mapping[str, tuple[Correction, Fit]]) -> None:
+def save_corrections(folder: str | Path, origin: FittedFor, fits: Mapping[str, tuple[Correction, Fit]]) -> None:
     """Store a correction for each new scanner. A colour map is also written as `SCANNER.cube`."""
     folder = Path(folder)
     require_replaceable(folder)
@@ -100,7 +100,7 @@ def save_corrections(folder: str | Path, origin: Origin, fits: Mapping[str, tupl
 @dataclass(frozen=True)
 class StoredCorrections:
     folder: Path
-    origin: Origin
+    origin: FittedFor
     fits: dict[str, Fit]
     corrections: dict[str, Correction]
 

@@ -32,7 +32,7 @@ class ColourTable(nn.Module):
         return torch.from_numpy(look_up(self.nodes, levels.numpy()))  # several times as fast there
 
 
-class Filter(nn.Module):
+class FilterModule(nn.Module):
     kernels: torch.Tensor
 
     def __init__(self, kernels: torch.Tensor) -> None:
@@ -45,7 +45,7 @@ class Filter(nn.Module):
         return functional.conv2d(padded, self.kernels).permute(0, 2, 3, 1)
 
 
-class Translate(nn.Module):
+class TranslateModule(nn.Module):
     def __init__(self, generator: nn.Module) -> None:
         super().__init__()
         self.generator = generator
@@ -61,11 +61,11 @@ class PixelModule(nn.Module):
         super().__init__()
         self.steps = nn.ModuleList()
         if isinstance(correction, ReverseGenerator):
-            self.steps.append(Translate(correction.network))
+            self.steps.append(TranslateModule(correction.network))
         if "table" in correction.state:
             self.steps.append(ColourTable(correction.state["table"]))
         if "kernels" in correction.state:
-            self.steps.append(Filter(torch.tensor(correction.state["kernels"])))
+            self.steps.append(FilterModule(torch.tensor(correction.state["kernels"])))
 
     def forward(self, patches: torch.Tensor) -> torch.Tensor:
         with torch.autocast(patches.device.type, enabled=False):  # bf16 cannot hold 8-bit levels and their fractions

@@ -6,7 +6,7 @@ import numpy as np
 
 from scanshift.base.rows.attachments import Picture
 from scanshift.base.sampling import subset
-from scanshift.correction.scans import Scans
+from scanshift.correction.scans import ScannerPatches
 from scanshift.correction.trial import Trial
 from scanshift.slides.pictures import mosaic, picture
 from scanshift.transforms.base import Level
@@ -23,7 +23,7 @@ def _shown(trials: Collection[Trial], methods: list[str]) -> dict[str, str]:
     return {best: f"{best}, not chosen"}
 
 
-def corrected_patches(scans: Scans, trials: Collection[Trial]) -> list[Picture]:
+def corrected_patches(scans: ScannerPatches, trials: Collection[Trial]) -> list[Picture]:
     """`trials` are those that tried corrections of pixels. No fit has seen the test patches if others sufficed."""
     candidates = {candidate.name: candidate for candidate in scans.of_pixels}
     if not candidates:

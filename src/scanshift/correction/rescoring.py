@@ -6,7 +6,7 @@ import numpy as np
 from torch import nn
 
 from scanshift.correction.module import in_front_of
-from scanshift.correction.scans import Side
+from scanshift.correction.scans import PatchSide
 from scanshift.correction.selection import Attempt, Rescorer
 from scanshift.models.device import Device
 from scanshift.models.inference import run
@@ -15,7 +15,7 @@ from scanshift.transforms.base import Correction, Level
 Behind = Callable[[Correction, np.ndarray], np.ndarray]  # a network's outputs for some of a side's patches
 
 
-def behind_pixels(network: nn.Module, side: Side, device: Device) -> Behind:
+def behind_pixels(network: nn.Module, side: PatchSide, device: Device) -> Behind:
     def outputs(correction: Correction, positions: np.ndarray) -> np.ndarray:
         with in_front_of(network, correction, device.where):
             return run(network, side.pixels, device, side.rows[positions], f"patches behind {correction.name}")
@@ -26,7 +26,7 @@ def behind_pixels(network: nn.Module, side: Side, device: Device) -> Behind:
 class Encodings:
     """An encoder's features of one scanner's patches behind any correction. Its heads share each pass."""
 
-    def __init__(self, name: str, encoder: nn.Module, side: Side, device: Device) -> None:
+    def __init__(self, name: str, encoder: nn.Module, side: PatchSide, device: Device) -> None:
         self._plain = lambda: side.encoded(name, encoder, device)
         self._encode = behind_pixels(encoder, side, device)
         self._known: dict[Correction, dict[int, np.ndarray]] = {}

@@ -23,7 +23,7 @@ MAX_KEPT_PATCHES = 1000
 
 
 @dataclass
-class Side:
+class PatchSide:
     """One scanner's patches. `index` has their `specimen`, `unit`, `split` and `label`, and `rows` their place."""
 
     index: pd.DataFrame
@@ -50,18 +50,18 @@ class Side:
         return self.features[name]
 
 
-def matched_sides(index: pd.DataFrame, pairs: PixelStore) -> list[Side]:
+def matched_sides(index: pd.DataFrame, pairs: PixelStore) -> list[PatchSide]:
     """Both scanners' sides of the patches of `slides.matching.match`."""
-    return [Side(index, pairs, 2 * np.arange(len(index)) + side) for side in (0, 1)]
+    return [PatchSide(index, pairs, 2 * np.arange(len(index)) + side) for side in (0, 1)]
 
 
-class Scans:
+class ScannerPatches:
     """Candidates are made once and keep their fits, so that all of a study's models share them."""
 
     def __init__(
         self,
-        new: Side,
-        reference: Side,
+        new: PatchSide,
+        reference: PatchSide,
         *,
         paired: bool,
         levels: Collection[str] = tuple(Level),

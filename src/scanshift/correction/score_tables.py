@@ -9,7 +9,7 @@ import pandas as pd
 
 from scanshift.base.errors import InputError, listing
 from scanshift.correction.cells import copy_with_changes
-from scanshift.correction.folder import Origin, StoredCorrections
+from scanshift.correction.folder import FittedFor, StoredCorrections
 from scanshift.scores.identities import ids
 from scanshift.scores.score_columns import CLASS_PREFIX, exact_numbers, score_columns
 from scanshift.transforms.base import Correction, Level
@@ -35,7 +35,7 @@ def _about_their_means(correction: Correction, values: np.ndarray, scans: np.nda
     return (wanted + (values - means) * (spread if values.ndim == 1 else spread[:, None])).clip(0, 1)
 
 
-def corrected_rows(correction: Correction, origin: Origin, values: np.ndarray, scans: np.ndarray) -> np.ndarray:
+def corrected_rows(correction: Correction, origin: FittedFor, values: np.ndarray, scans: np.ndarray) -> np.ndarray:
     """`values` is rows x columns: one score, or a probability for each of the origin's classes."""
     as_fitted = values
     if values.shape[1] == 1:
@@ -47,7 +47,7 @@ def corrected_rows(correction: Correction, origin: Origin, values: np.ndarray, s
     return corrected.reshape(len(values), -1)[:, -values.shape[1] :]
 
 
-def _columns_to_correct(found: list[str], origin: Origin, path: Path) -> list[str]:
+def _columns_to_correct(found: list[str], origin: FittedFor, path: Path) -> list[str]:
     """Of the table's scores, in the order that the correction has them."""
     classes = {CLASS_PREFIX.sub("", column): column for column in found}
     if origin.classes and classes.keys() == set(origin.classes):

@@ -17,7 +17,7 @@ import tifffile
 from scanshift.base.errors import InputError
 from scanshift.base.logs import progress
 from scanshift.base.storage import whole
-from scanshift.correction.folder import Origin
+from scanshift.correction.folder import FittedFor
 from scanshift.correction.marks import SOFTWARE, require_uncorrected
 from scanshift.slides.reader import SlideReader
 from scanshift.study.settings import Patches
@@ -131,7 +131,7 @@ def write_pyramid(
             tiles = _from_halves(halves, (width, height))
 
 
-def _zoom(reader: SlideReader, correction: PixelCorrection, origin: Origin) -> float:
+def _zoom(reader: SlideReader, correction: PixelCorrection, origin: FittedFor) -> float:
     """The slide's pixels to each pixel of the patches that the correction was fitted on."""
     is_one_patch = reader.size == (origin.patch_size, origin.patch_size)
     if not origin.mpp or not correction.margin or is_one_patch:
@@ -153,7 +153,7 @@ def correct_slide(
     path: Path,
     out: Path,
     correction: PixelCorrection,
-    origin: Origin,
+    origin: FittedFor,
     *,
     mpp: float | None = None,
     compression: str = "lossless",

@@ -6,7 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scanshift.base.acceptance_terms import Decision
-from scanshift.base.rows.correction import CorrectionChoice, CorrectionCriterion, CorrectionTried, Outcome, Tried
+from scanshift.base.rows.correction import (
+    CorrectionChoice,
+    CorrectionCriterion,
+    CorrectionOutcome,
+    CorrectionTried,
+    Tried,
+)
 from scanshift.base.storage import Findings, merge, note, tagged
 from scanshift.correction.candidates import Candidate, Sample, candidates_for
 from scanshift.correction.folder import Fit
@@ -52,16 +58,16 @@ class Trial:
         return self.results[self.winner.name].verdict if self.results else Decision.UNDECIDED
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> CorrectionOutcome:
         if self.choice.too_few:
-            return Outcome.TOO_FEW
+            return CorrectionOutcome.TOO_FEW
         if self.winner.name != NONE:
             gains = not self.results or self.results[self.winner.name].changed < self.before.changed
-            return Outcome.CORRECTED if gains else Outcome.NO_GAIN
+            return CorrectionOutcome.CORRECTED if gains else CorrectionOutcome.NO_GAIN
         if not self.cases.paired:
-            return Outcome.ALIKE
+            return CorrectionOutcome.ALIKE
         harmless = self.before.verdict == Decision.PASS or self.before.changed == 0
-        return Outcome.NOT_NEEDED if harmless else Outcome.NOTHING_HELPS
+        return CorrectionOutcome.NOT_NEEDED if harmless else CorrectionOutcome.NOTHING_HELPS
 
     def loss(self, method: str) -> float:
         """What the choice goes by: the share of changed calls, or without rescans the distance."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from scanshift.monitoring.scans import Scans
+from scanshift.monitoring.scans import DatedScans
 
 START = int(np.datetime64("2026-01-05", "D").astype(int))  # a Monday
 OfDay = Callable[[np.ndarray], np.ndarray | float]
@@ -23,7 +23,7 @@ def routine(
     controls: int = 0,
     control_every: int = 1,
     features: int = 0,
-) -> Scans:
+) -> DatedScans:
     """Scores from 0 to 1, or with `features` embeddings, for `per_day` cases on each day from `START`.
 
     Negative and positive cases have logits of -2 and 2, with a standard deviation of 1.2. `drift` is added to them
@@ -47,11 +47,11 @@ def routine(
 
     specimens = np.array([f"S{i:05}" for i in range(n)] + [f"control {i + 1}" for i in slides], dtype=object)
     named = np.array([f"B{batch}" for batch in batches] + [""] * len(slides), dtype=object)
-    scans = Scans(START + days, specimens, named, values if features else 1 / (1 + np.exp(-values)))
+    scans = DatedScans(START + days, specimens, named, values if features else 1 / (1 + np.exp(-values)))
     return scans[np.argsort(days, kind="stable")]
 
 
-def as_table(scans: Scans, scanner: str) -> pd.DataFrame:
+def as_table(scans: DatedScans, scanner: str) -> pd.DataFrame:
     """As `scanshift monitor` reads it."""
     dates = scans.days.astype("datetime64[D]").astype(str)
     about = pd.DataFrame({"scanner": scanner, "specimen": scans.specimens, "date": dates})

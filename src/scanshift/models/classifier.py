@@ -34,7 +34,7 @@ __all__ = [
     "KINDS",
     "PROGRAM",
     "Classifier",
-    "Kind",
+    "ClassifierKind",
     "from_timm",
     "import_classifier",
     "load_classifier",
@@ -101,7 +101,7 @@ def _restore_exported(description: Description, folder: Path) -> nn.Module:
 
 
 @dataclass(frozen=True)
-class Kind:
+class ClassifierKind:
     """A classifier is a body and a head. Their weights are stored together, unless the body `restore`s itself."""
 
     body: Callable[[Description], nn.Module] | None = None
@@ -110,14 +110,14 @@ class Kind:
 
 
 KINDS = {
-    "tuned": Kind(_backbone, _linear_head),
-    "pixels": Kind(_flat_pixels, _two_layers),
-    "features": Kind(head=_two_layers),
-    ABMIL: Kind(_attention),
-    "own": Kind(restore=_restore_own),
+    "tuned": ClassifierKind(_backbone, _linear_head),
+    "pixels": ClassifierKind(_flat_pixels, _two_layers),
+    "features": ClassifierKind(head=_two_layers),
+    ABMIL: ClassifierKind(_attention),
+    "own": ClassifierKind(restore=_restore_own),
     # Users' models, as version 0.1 stored them.
-    "imported": Kind(_backbone),
-    "exported": Kind(restore=_restore_exported),
+    "imported": ClassifierKind(_backbone),
+    "exported": ClassifierKind(restore=_restore_exported),
 }
 
 

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from scanshift.base.errors import InputError
 from scanshift.base.logs import log
-from scanshift.base.rows.attachments import Job
+from scanshift.base.rows.attachments import DeviceRow
 from scanshift.base.storage import Findings
 from scanshift.models.cards import has_card, require_kernels
 from scanshift.models.precision import BF16, FP32, settled
@@ -37,7 +37,12 @@ class Device:
         """`scanner` is that of the patches, where other jobs compute what they are compared with."""
         name = torch.cuda.get_device_name(self.where) if self.is_cuda else "CPU"
         precision = BF16 if self.bf16 else FP32
-        facts: Job = {"device": name, "precision": precision, "missed_gpu": self.missed_gpu, "torch": torch.__version__}
+        facts: DeviceRow = {
+            "device": name,
+            "precision": precision,
+            "missed_gpu": self.missed_gpu,
+            "torch": torch.__version__,
+        }
         if scanner:
             facts["scanner"] = scanner
         return {"jobs": [{"job": job, **facts}]}

@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from scanshift.base.monitoring_terms import Controls
 from scanshift.base.rows.monitoring import Alarm
 from scanshift.monitoring.grouping import grouped
-from scanshift.monitoring.scans import Scans
+from scanshift.monitoring.scans import DatedScans
 from scanshift.monitoring.signals import Signal
 from scanshift.stats.charts import Noise, means_by, normal_scores
 
@@ -25,13 +25,13 @@ EXCLUDED = 0.5  # of the cases' shift. It is at its largest when an alarm is rai
 class Repeats:
     """Scans of control slides, of which the first `n` are in the baseline."""
 
-    scans: Scans
+    scans: DatedScans
     n: int
     slides: np.ndarray  # each scan's slide, as a number
     counts: np.ndarray  # for each scan, its slide's scans in the baseline
 
     @classmethod
-    def of(cls, scans: Scans, until: int) -> "Repeats":
+    def of(cls, scans: DatedScans, until: int) -> "Repeats":
         slides, n = pd.factorize(scans.specimens)[0], scans.count_until(until)
         return cls(replace(scans, batches=np.full(len(scans), "")), n, slides, np.bincount(slides[:n])[slides])
 
@@ -74,7 +74,7 @@ def _least_noise(numbers: np.ndarray) -> float:
 
 
 def control_signals(
-    controls: Scans, until: int, baseline: np.ndarray, classes: Sequence[str], are_features: bool
+    controls: DatedScans, until: int, baseline: np.ndarray, classes: Sequence[str], are_features: bool
 ) -> list[Signal]:
     """Charts of the slides that recur within the baseline. `baseline` holds the values of all scans in it."""
     if not len(controls):
@@ -114,7 +114,7 @@ def _mean_interval(repeats: Repeats, departures: np.ndarray) -> tuple[float, flo
     return float(mean), float(stdtrit(freedom, (1 + CONFIDENCE) / 2) * np.sqrt(variance)) if freedom else np.inf
 
 
-def second_opinion(signal: Signal, changed: Scans, controls: Scans, until: int, last: int) -> Alarm:
+def second_opinion(signal: Signal, changed: DatedScans, controls: DatedScans, until: int, last: int) -> Alarm:
     """The shift of the `changed` cases, and whether the control slides shared it, from its first day to `last`."""
     assert signal.view and signal.reference is not None
     measure, values = signal.view(changed.values)

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import stdtr
 
 from scanshift.base.monitoring_terms import Grouping
-from scanshift.monitoring.scans import Scans
+from scanshift.monitoring.scans import DatedScans
 from scanshift.stats.charts import means_by
 
 PERIODS = {Grouping.WEEK: 7, Grouping.FOUR_WEEKS: 28}  # in days
@@ -18,7 +18,7 @@ MAX_COMPARED = 1000  # blocks
 UNSTEADY = 0.01  # the chance that a steady baseline is called unsteady
 
 
-def _batch_runs(scans: Scans) -> np.ndarray:
+def _batch_runs(scans: DatedScans) -> np.ndarray:
     """A day joins the days before it if most of its cases are of their batches."""
     first, counts, _ = means_by(scans.days, scans.days)
     runs, open_batches = [], set[str]()
@@ -59,7 +59,7 @@ def _periods(days: np.ndarray, baseline: np.ndarray, span: int) -> np.ndarray:
     return (days - max(range(span), key=between)) // span
 
 
-def grouped(scans: Scans, baseline: np.ndarray) -> tuple[Grouping, np.ndarray]:
+def grouped(scans: DatedScans, baseline: np.ndarray) -> tuple[Grouping, np.ndarray]:
     """The shortest period within which cases depend on each other, and each scan's block.
 
     `baseline` holds what is charted, on comparable scales, for the first of the scans.

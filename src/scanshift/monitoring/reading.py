@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from scanshift.base.errors import InputError, listing
-from scanshift.monitoring.scans import Scans
+from scanshift.monitoring.scans import DatedScans
 from scanshift.scores.column_families import PROBABILITIES
 from scanshift.scores.dates import read_dates
 from scanshift.scores.feature_sheets import is_feature_folder
@@ -20,14 +20,14 @@ from scanshift.stats.charts import means_by
 
 @dataclass
 class Dated:
-    scans: dict[str, Scans]  # by scanner
+    scans: dict[str, DatedScans]  # by scanner
     classes: list[str]  # where each scan has a probability for each of more than two
     are_features: bool
     notes: list[str]
     warnings: list[str]
 
 
-def _by_scanner(about: pd.DataFrame, values: np.ndarray) -> dict[str, Scans]:
+def _by_scanner(about: pd.DataFrame, values: np.ndarray) -> dict[str, DatedScans]:
     """The rows of one specimen, day and scanner become their mean. The order of the table's rows does not matter."""
     days = about["date"].to_numpy("datetime64[D]").astype(int)
     about = about.reset_index(drop=True).assign(day=days).sort_values(["day", "specimen"], kind="stable")
@@ -36,7 +36,7 @@ def _by_scanner(about: pd.DataFrame, values: np.ndarray) -> dict[str, Scans]:
         first, _, means = means_by(values[rows.index], rows.groupby(["day", "specimen"]).ngroup().to_numpy())
         own = rows.iloc[first]
         specimens, batches = own["specimen"].to_numpy(object), own["batch"].to_numpy(object)
-        found[str(scanner)] = Scans(own["day"].to_numpy(), specimens, batches, means)
+        found[str(scanner)] = DatedScans(own["day"].to_numpy(), specimens, batches, means)
     return found
 
 

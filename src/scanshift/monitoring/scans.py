@@ -9,7 +9,7 @@ import pandas as pd
 
 
 @dataclass(frozen=True)
-class Scans:
+class DatedScans:
     """A row for each specimen and day, in the order of the days."""
 
     days: np.ndarray  # counted from 1970-01-01
@@ -20,8 +20,8 @@ class Scans:
     def __len__(self) -> int:
         return len(self.days)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Scans":
-        return Scans(self.days[rows], self.specimens[rows], self.batches[rows], self.values[rows])
+    def __getitem__(self, rows: np.ndarray | slice) -> "DatedScans":
+        return DatedScans(self.days[rows], self.specimens[rows], self.batches[rows], self.values[rows])
 
     @cached_property
     def tie_breakers(self) -> np.ndarray:
@@ -31,11 +31,11 @@ class Scans:
     def count_until(self, day: int) -> int:
         return int(np.searchsorted(self.days, day, side="right"))
 
-    def between(self, first: int, last: int) -> "Scans":
+    def between(self, first: int, last: int) -> "DatedScans":
         return self[self.count_until(first - 1) : self.count_until(last)]
 
 
-def parted(scans: Scans, until: int) -> tuple[Scans, Scans]:
+def parted(scans: DatedScans, until: int) -> tuple[DatedScans, DatedScans]:
     """Routine cases, and the scans of control slides: specimens of the baseline that recur on another date.
 
     A specimen's first scan is a case unless it recurs within the baseline, so a later scan changes no earlier chart.

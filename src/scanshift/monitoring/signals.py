@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scanshift.monitoring.scans import Scans
+from scanshift.monitoring.scans import DatedScans
 from scanshift.stats.charts import Days, Noise, means_by, normal_scores
 
 SHORTEST = 10  # cases of a stretch that counts in full
@@ -30,7 +30,7 @@ class Signal:
     view: View | None = None
 
 
-def _ranked(name: str, share: float, measure: Measure, cases: Scans, blocks: np.ndarray, n: int) -> Signal:
+def _ranked(name: str, share: float, measure: Measure, cases: DatedScans, blocks: np.ndarray, n: int) -> Signal:
     """The first `n` cases are the reference."""
     numbers = measure(cases.values) + 1j * cases.tie_breakers
     scores = normal_scores(numbers[:n], numbers)
@@ -41,7 +41,7 @@ def _ranked(name: str, share: float, measure: Measure, cases: Scans, blocks: np.
     return Signal(name, share, noise, noise.days(*before), charted, SHORTEST, reference, lambda new: (measure, new))
 
 
-def score_signals(cases: Scans, blocks: np.ndarray, n: int, classes: Sequence[str]) -> list[Signal]:
+def score_signals(cases: DatedScans, blocks: np.ndarray, n: int, classes: Sequence[str]) -> list[Signal]:
     """The level and the spread of one score, or of each class's probability."""
     signals = []
     for k in range(width := cases.values.shape[1]):
@@ -81,7 +81,7 @@ def _whitening(fitted: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     return whiten
 
 
-def _along_recent(points: np.ndarray, cases: Scans, blocks: np.ndarray, n: int, gap: int) -> Days | None:
+def _along_recent(points: np.ndarray, cases: DatedScans, blocks: np.ndarray, n: int, gap: int) -> Days | None:
     """Each block after the reference, along the direction in which the cases before it lay.
 
     That direction owes nothing to the block or to the reference, so without a change the ranks are as fair as any.
@@ -99,7 +99,7 @@ def _along_recent(points: np.ndarray, cases: Scans, blocks: np.ndarray, n: int, 
     return Days.joined(parts) if parts else None
 
 
-def feature_signals(cases: Scans, blocks: np.ndarray, n: int) -> list[Signal]:
+def feature_signals(cases: DatedScans, blocks: np.ndarray, n: int) -> list[Signal]:
     """How far cases lie from the baseline's centre, and whether they keep lying in one direction from it.
 
     The baseline's first half gives the centre and the scales, and its second half is the reference for ranks.

@@ -9,7 +9,7 @@ from scanshift.base.monitoring_terms import Controls, Grouping, State
 from scanshift.base.rows.monitoring import Alarm, ChartPoint, Monitored
 from scanshift.monitoring.controls import MIN_DAYS, control_signals, second_opinion
 from scanshift.monitoring.grouping import grouped, step_within
-from scanshift.monitoring.scans import Scans, date_text, parted
+from scanshift.monitoring.scans import DatedScans, date_text, parted
 from scanshift.monitoring.signals import Signal, feature_signals, score_signals, standard_deviations
 from scanshift.stats.charts import control_limit, normal_scores, scan
 
@@ -52,7 +52,7 @@ def _detectable(signal: Signal, limit: float) -> float:
 
 
 def _case_signals(
-    cases: Scans, n: int, classes: Sequence[str], are_features: bool, promise: Promise, found: Watched
+    cases: DatedScans, n: int, classes: Sequence[str], are_features: bool, promise: Promise, found: Watched
 ) -> list[Signal]:
     """None, with the reason in the summary, if the baseline is too small."""
     times = 2 if are_features else 1
@@ -100,7 +100,13 @@ def _excursions(statistics: np.ndarray, limit: float) -> Iterator[tuple[int, int
 
 
 def _alarms(
-    signal: Signal, statistics: np.ndarray, starts: np.ndarray, limit: float, cases: Scans, controls: Scans, until: int
+    signal: Signal,
+    statistics: np.ndarray,
+    starts: np.ndarray,
+    limit: float,
+    cases: DatedScans,
+    controls: DatedScans,
+    until: int,
 ) -> Iterator[Alarm]:
     days = signal.since
     assert days
@@ -151,7 +157,9 @@ def _heed_controls(alarms: list[Alarm]) -> None:
                 alarm["finding"] = State.SCANNER
 
 
-def _control_warnings(scans: Scans, cases: Scans, controls: Scans, until: int, charted: bool) -> Iterator[str]:
+def _control_warnings(
+    scans: DatedScans, cases: DatedScans, controls: DatedScans, until: int, charted: bool
+) -> Iterator[str]:
     if len(controls) and not charted:
         yield (
             f"its control slides have no chart of their own, which takes repeated scans on {MIN_DAYS} days of the "
@@ -166,7 +174,7 @@ def _control_warnings(scans: Scans, cases: Scans, controls: Scans, until: int, c
 
 
 def watch(
-    scans: Scans, until: int, promise: Promise, *, classes: Sequence[str] = (), are_features: bool = False
+    scans: DatedScans, until: int, promise: Promise, *, classes: Sequence[str] = (), are_features: bool = False
 ) -> Watched:
     """Chart one scanner's scans after the day `until` against those up to it. `classes` names several scores."""
     cases, controls = parted(scans, until)

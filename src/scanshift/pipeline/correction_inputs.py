@@ -16,7 +16,7 @@ from scanshift.correction.candidates import Candidate, candidates_for
 from scanshift.correction.generator import ReverseGenerator
 from scanshift.correction.rescoring import Encodings
 from scanshift.correction.scanners import by_profiles
-from scanshift.correction.scans import Scans, Side, matched_sides
+from scanshift.correction.scans import PatchSide, ScannerPatches, matched_sides
 from scanshift.models.device import Device
 from scanshift.models.runner import Runner
 from scanshift.models.slide_level.bags import Bags, open_bags
@@ -53,16 +53,16 @@ class Materials:
             )
         return ready
 
-    def _sampled(self, scanner: str) -> Side:
+    def _sampled(self, scanner: str) -> PatchSide:
         source = self.job.unmatched[scanner]
         index = read_frame(source.index)
         index = index.iloc[cap_per_specimen(index, UNPAIRED_PER_SPECIMEN)].reset_index(drop=True)
         path = self.scratch / f"{list(self.job.unmatched).index(scanner)}.npy"
         write_pixels(path, index, source.cohort, source.patches)
-        return Side(index, PixelStore(path), np.arange(len(index)))
+        return PatchSide(index, PixelStore(path), np.arange(len(index)))
 
     @cached_property
-    def scans(self) -> Scans | None:
+    def scans(self) -> ScannerPatches | None:
         """What corrections are fitted on: matched patches, or else a sample of each scanner's own."""
         job = self.job
         if self.paired:
@@ -73,25 +73,25 @@ class Materials:
         else:
             return None
         new, reference = sides[job.target], sides[job.source]
-        return Scans(new, reference, paired=self.paired, levels=job.settings.levels, ready=self._ready())
+        return ScannerPatches(new, reference, paired=self.paired, levels=job.settings.levels, ready=self._ready())
 
     @cached_property
-    def tested(self) -> Side:
+    def tested(self) -> PatchSide:
         """What corrections are scored on: the new scanner's test patches as a model meets them, one for each case."""
         job = self.job
         if not self.paired:
             index, pixels = open_patches(job.unmatched[job.target])
             rows = np.flatnonzero(index["split"] == "test")
-            return Side(index.iloc[rows], pixels, rows)
+            return PatchSide(index.iloc[rows], pixels, rows)
         assert job.matched and job.pairs
         index, pairs = open_pairs(job.pairs)
         side = job.matched.scanners.index(job.target)
         if as_scanned := held_out_as_scanned(pairs, index):
             path = self.scratch / "as_scanned.npy"
             write_store(path, as_scanned[1])
-            return Side(as_scanned[0], PixelStore(path), 2 * np.arange(len(as_scanned[0])) + side)
+            return PatchSide(as_scanned[0], PixelStore(path), 2 * np.arange(len(as_scanned[0])) + side)
         rows = np.flatnonzero(index["split"] == "test")
-        return Side(index.iloc[rows], pairs, 2 * rows + side)
+        return PatchSide(index.iloc[rows], pairs, 2 * rows + side)
 
     def _matched_features(self, encoder: str) -> np.ndarray:
         """Of both scanners. The encoders' retrieval has left them in the cache."""

@@ -11,7 +11,7 @@ from scanshift.base.errors import InputError
 from scanshift.base.storage import Findings, merge, tagged
 from scanshift.base.tables import matrix, select
 from scanshift.shift.matched import agreement
-from scanshift.study.acceptance import Acceptance, Judged, Scan
+from scanshift.study.acceptance import Acceptance, HeldOutSpecimen, Judged
 from scanshift.validation.acceptance import acceptance_findings
 from scanshift.validation.cases import Cases
 from scanshift.validation.rescans import other_cases, patch_cases
@@ -26,7 +26,7 @@ class PatchOutputs:
     on_source: pd.DataFrame
     on_target: pd.DataFrame
     matched: pd.DataFrame | None  # with `source_k` and `target_k`; None if the two scanners were not matched
-    scanned: Mapping[str, Scan]  # the target's test specimens
+    scanned: Mapping[str, HeldOutSpecimen]  # the target's test specimens
     failed_paths: Collection[str] = ()
 
     def matched_of(self, model: str) -> pd.DataFrame:

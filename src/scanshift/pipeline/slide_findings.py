@@ -13,7 +13,7 @@ from scanshift.base.tables import matrix, select
 from scanshift.models.slide_level.outputs import Output, caution_about
 from scanshift.scores.calls import scores_of
 from scanshift.shift.bbsd import compare_outputs
-from scanshift.study.acceptance import Acceptance, Judged, Scan
+from scanshift.study.acceptance import Acceptance, HeldOutSpecimen, Judged
 from scanshift.validation.acceptance import acceptance_findings
 from scanshift.validation.rescans import slide_cases
 
@@ -87,7 +87,12 @@ def compare_slides(
 
 
 def accept_slides(
-    home: pd.DataFrame, away: pd.DataFrame, model: str, judged: Judged, margins: Acceptance, scanned: Mapping[str, Scan]
+    home: pd.DataFrame,
+    away: pd.DataFrame,
+    model: str,
+    judged: Judged,
+    margins: Acceptance,
+    scanned: Mapping[str, HeldOutSpecimen],
 ) -> Findings:
     """One model's acceptance tables. `scanned` are the target's test specimens."""
     home, away = rows_of_model(home, model), rows_of_model(away, model)

@@ -12,7 +12,7 @@ from scanshift.base.rows.correction import CorrectionChoice
 from scanshift.base.storage import Findings, merge, note, read_findings, read_frame, read_json, tagged
 from scanshift.base.tables import with_matrix
 from scanshift.correction.candidates import Candidate
-from scanshift.correction.folder import Origin, model_digest, save_corrections
+from scanshift.correction.folder import FittedFor, model_digest, save_corrections
 from scanshift.correction.pictures import corrected_patches
 from scanshift.correction.registry import CORRECTIONS
 from scanshift.correction.rescoring import behind_pixels, patch_rescorer
@@ -73,10 +73,10 @@ def _trial(materials: Materials, name: str, cases: Cases) -> Trial:
     return try_corrections(cases, rules, others, rescore=rescore, methods=methods, folds=folds, seed=job.seed)
 
 
-def _origin(job: Correct, name: str, cases: Cases) -> Origin:
+def _origin(job: Correct, name: str, cases: Cases) -> FittedFor:
     model, patches = job.models[name], job.patches
     about = read_json(Path(model.folder, DESCRIPTION))
-    return Origin(
+    return FittedFor(
         model=name,
         reference=job.source,
         model_sha256=model_digest(model.folder),

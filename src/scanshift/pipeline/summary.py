@@ -9,7 +9,7 @@ import pandas as pd
 
 from scanshift.base.rows.outputs import Summary
 from scanshift.base.tables import Tables, both_ways, off_diagonal, select
-from scanshift.base.terms import Cause, Harm, NextStep, Verdict, split_causes
+from scanshift.base.terms import Cause, Harm, NextStep, ShiftVerdict, split_causes
 from scanshift.report.wording import MEASURED, next_step_text
 from scanshift.shift.harm import (
     MIN_ESTIMATED_LOSS,
@@ -109,7 +109,7 @@ def _trainable(tables: Tables) -> set[str]:
 def _evidence(test: Mapping[Any, Any], row: Summary, rows: Rows, trainable: bool) -> Evidence:
     measured = row.get("loss_kind") == MEASURED
     return Evidence(
-        shift=Verdict(test["verdict"]),
+        shift=ShiftVerdict(test["verdict"]),
         n_units=row["n_units"],
         n_classes=len(rows["predicted_shares"]),
         unfit=test["unfit"],

@@ -17,7 +17,7 @@ from scanshift.report.agreement import agreement
 from scanshift.report.blocks import MISSING, Block, Code, Overview, Results, Row, Tile, Verdict, interval, table
 from scanshift.report.calibration import verdicts
 from scanshift.report.decision import LIMITS, verdict_of
-from scanshift.report.outcomes import Outcome, has_own_cause, of_worst_sources, outcomes, worst_first
+from scanshift.report.outcomes import MoveOutcome, has_own_cause, of_worst_sources, outcomes, worst_first
 from scanshift.report.scanners import MAX_NAMED as MAX_NAMED
 from scanshift.report.scanners import differences
 from scanshift.report.signing import validation_record
@@ -30,12 +30,12 @@ def _has_several_sources(results: Results) -> bool:
     return bool(results["summary"].duplicated(["model", "target"]).any())
 
 
-def _card(results: Results, outcome: Outcome) -> Verdict:
+def _card(results: Results, outcome: MoveOutcome) -> Verdict:
     card = verdict_of(results, outcome.move, next_step=outcome.next_step)
     return replace(card, findings=outcome.findings, harmful=outcome.harmful)
 
 
-def _lines(results: Results, outcome: Outcome) -> Iterator[str]:
+def _lines(results: Results, outcome: MoveOutcome) -> Iterator[str]:
     move, summary = outcome.move, outcome.summary
     if results["summary"]["source"].nunique() > 1:
         yield f"trained on {move['source']}"
@@ -49,7 +49,7 @@ def _lines(results: Results, outcome: Outcome) -> Iterator[str]:
         yield f"correction: {effect}"
 
 
-def _overview(results: Results, found: list[Outcome]) -> Overview:
+def _overview(results: Results, found: list[MoveOutcome]) -> Overview:
     """A row for each model, and a column for each new scanner."""
     tiles = {
         (outcome.move["model"], outcome.move["target"]): Tile(
@@ -61,7 +61,7 @@ def _overview(results: Results, found: list[Outcome]) -> Overview:
     return Overview(targets, {model: [tiles.get((model, target)) for target in targets] for model in models})
 
 
-def _question(results: Results, found: list[Outcome]) -> str:
+def _question(results: Results, found: list[MoveOutcome]) -> str:
     counts, sources = Counter(outcome.move["verdict"] for outcome in found), results["summary"]["source"].unique()
     tally = ", ".join(f"{counts[decision]} {COUNTED[decision]}" for decision in WORST_FIRST)
     text = (

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from scanshift.base.acceptance_terms import Decision
-from scanshift.base.rows.correction import Outcome
+from scanshift.base.rows.correction import CorrectionOutcome
 from scanshift.base.tables import select
 from scanshift.correction.registry import CORRECTIONS
 from scanshift.report.acceptance_words import rounded_percent, rows_of
@@ -23,7 +23,7 @@ SIGN_OFF = (
     "A correction is chosen and scored on the same rescans, by cross-fitting, so its limits are approximate. "
     "Before sign-off it needs `scanshift accept` on fresh rescans, with the correction applied."
 )
-UNHELPED = (Outcome.NOTHING_HELPS, Outcome.NO_GAIN)
+UNHELPED = (CorrectionOutcome.NOTHING_HELPS, CorrectionOutcome.NO_GAIN)
 VERDICTS = {
     Decision.PASS: "That would pass.",
     Decision.FAIL: "That still fails.",
@@ -46,18 +46,18 @@ def _calls(row: Row) -> str:
 def _finding(row: Row) -> str:
     before, patients = _share(row["changed_before"]), f"{row['n_units']:,} patients"
     match row["outcome"]:
-        case Outcome.TOO_FEW:
+        case CorrectionOutcome.TOO_FEW:
             return "no correction was tried: fitting, choosing and scoring need three patients or more."
-        case Outcome.ALIKE:
+        case CorrectionOutcome.ALIKE:
             return "no correction brings the scores clearly nearer to the reference's. That shows no call to be kept."
-        case Outcome.NOT_NEEDED if row["verdict"] == Decision.PASS:
+        case CorrectionOutcome.NOT_NEEDED if row["verdict"] == Decision.PASS:
             return f"no correction is needed: {before} of {_calls(row)} change, and it passes as it is."
-        case Outcome.NOT_NEEDED:
+        case CorrectionOutcome.NOT_NEEDED:
             return f"there is nothing to correct: {before} of {_calls(row)} change in {patients}. It has not passed."
-        case Outcome.NOTHING_HELPS:
+        case CorrectionOutcome.NOTHING_HELPS:
             return f"nothing helps: no candidate is clearly better than none, which changes {before} of {_calls(row)}."
     method = CORRECTIONS[row["method"]].description
-    if row["outcome"] == Outcome.NO_GAIN:
+    if row["outcome"] == CorrectionOutcome.NO_GAIN:
         return (
             f"nothing is shown to help: {method} looked best, but on held-out patients choosing takes changed "
             f"{_calls(row)} from {before} to {_share(row['changed'])}."
@@ -82,9 +82,9 @@ def finding(row: Row) -> str:
 def next_step(row: Row) -> str:
     if not row["paired"]:
         return "Scan some 60 cases on both scanners, and run `scanshift correct` on those."
-    if row["outcome"] == Outcome.TOO_FEW:
+    if row["outcome"] == CorrectionOutcome.TOO_FEW:
         return "Rescan more patients."
-    if row["outcome"] == Outcome.NOT_NEEDED:
+    if row["outcome"] == CorrectionOutcome.NOT_NEEDED:
         return "Leave the model as it is. `scanshift accept` on these rescans gives the record, or the number needed."
     if row["verdict_before"] == Decision.PASS:
         return f"The model may stay as it is. {SIGN_OFF}"
@@ -104,7 +104,7 @@ def sentence(row: Row) -> str:
 def effect(results: Results, model: str, source: str, target: str) -> str:
     """A few words for a table's cell, or nothing where no correction was tried."""
     for row in select(results["correction_choices"], model=model, source=source, target=target).to_dict("records"):
-        if row["outcome"] != Outcome.CORRECTED:
+        if row["outcome"] != CorrectionOutcome.CORRECTED:
             return "nothing helps" if row["outcome"] in UNHELPED else ""
         if not row["paired"]:
             return f"{row['method']}, without rescans"
@@ -126,7 +126,7 @@ def commands(row: Row, config: Row) -> list[str]:
 
 def _winners(results: Results) -> pd.DataFrame:
     """The largest gain first."""
-    rows = select(results["correction_choices"], outcome=Outcome.CORRECTED)
+    rows = select(results["correction_choices"], outcome=CorrectionOutcome.CORRECTED)
     return rows.assign(gain=rows["changed_before"] - rows["changed"]).sort_values("gain", ascending=False)
 
 
@@ -149,7 +149,7 @@ def summary(results: Results) -> Iterator[Block]:
         title = f"{row['model']} from {row['source']} to {row['target']}, correction: {row['method']}"
         criteria = bars_of(rows_of(results["correction_criteria"], row))
         yield Verdict(row["verdict"], title, finding(row), next_step(row), criteria)
-        if row["outcome"] == Outcome.CORRECTED and pd.notna(row["command"]):
+        if row["outcome"] == CorrectionOutcome.CORRECTED and pd.notna(row["command"]):
             yield _command_block(results, row)
 
 

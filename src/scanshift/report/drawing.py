@@ -31,7 +31,7 @@ from scanshift.report.panels import (
     shortened,
     spaced,
 )
-from scanshift.report.sheet import Box, Sheet, text_width
+from scanshift.report.sheet import Box, PanelSheet, text_width
 from scanshift.stats.distances import circular_mean, unwrap
 
 __all__ = [
@@ -86,7 +86,7 @@ def curves(
     has_units = x != "x"  # a projection's axes have none
     left, bottom = (Y_AXIS, X_AXIS) if has_units else (GAP, GAP)
 
-    def draw(sheet: Sheet, box: Box, rows: pd.DataFrame) -> None:
+    def draw(sheet: PanelSheet, box: Box, rows: pd.DataFrame) -> None:
         xs, ys, hues = rows[x].to_numpy(float), rows[y].to_numpy(float), rows[hue].to_numpy()
         x_limits, y_limits = (padded([xs, ys]), padded([xs, ys])) if diagonal else (padded(xs), padded(ys))
         panel = Panel(sheet, box.inset(left=left, right=GAP, bottom=bottom), x_limits, y_limits)
@@ -117,7 +117,7 @@ def bars(frame: pd.DataFrame, x: str, y: str, hue: str, by: Sequence[str] = ()) 
     width = min(WIDTH - 1, max(2.0, 0.6 + 0.13 * len(places) * len(names)))
     left, bottom = max(Y_AXIS, names_overhang(labels, width)), names_height(labels, width) + 0.25
 
-    def draw(sheet: Sheet, box: Box, rows: pd.DataFrame) -> None:
+    def draw(sheet: PanelSheet, box: Box, rows: pd.DataFrame) -> None:
         reach = padded([0, *rows[[y, *limits]].to_numpy(float).ravel()])
         panel = Panel(sheet, box.inset(left=left, right=GAP, bottom=bottom), (-0.5, len(places) - 0.5), reach)
         thickness = 0.8 / len(names)
@@ -152,7 +152,7 @@ def violins(frame: pd.DataFrame, x: str, by: Sequence[str] = ("metric",)) -> Fig
     labels, width = [shortened(name) for name in names], 2.2
     left, bottom = max(0.55, names_overhang(labels, width)), names_height(labels, width) + 0.1
 
-    def draw(sheet: Sheet, box: Box, rows: pd.DataFrame) -> None:
+    def draw(sheet: PanelSheet, box: Box, rows: pd.DataFrame) -> None:
         values, owners = rows["value"].to_numpy(float), rows[x].to_numpy()
         if rows["metric"].iloc[0] == "hue":
             values = unwrap(values, circular_mean(values))
@@ -174,7 +174,7 @@ def decoded(jpeg: str) -> Image.Image:
 def pictures(frame: pd.DataFrame, by: Sequence[str], width: float = 2.2) -> Figure | None:
     """Of a table with an `image` column."""
 
-    def draw(sheet: Sheet, box: Box, rows: pd.DataFrame) -> None:
+    def draw(sheet: PanelSheet, box: Box, rows: pd.DataFrame) -> None:
         sheet.image(rows["image"].iloc[0], box.inset(left=GAP / 2, right=GAP / 2, bottom=GAP / 2))
 
     height = (width - GAP) * min(1.5, max((image.height / image.width for image in frame["image"]), default=1))

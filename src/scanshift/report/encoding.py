@@ -15,12 +15,12 @@ CSS_DPI = 96
 
 
 @dataclass(frozen=True)
-class Encoded:
+class EncodedFigure:
     address: str  # a `data:` URL
     width: int  # in CSS pixels
 
 
-def save_figure(figure: Figure, path: Path) -> Encoded:
+def save_figure(figure: Figure, path: Path) -> EncodedFigure:
     """The figure is drawn once. The page's copy is compact, so that a report can be sent by mail."""
     figure.set_dpi(DPI)
     pixels, size = FigureCanvasAgg(figure).print_to_buffer()
@@ -33,4 +33,4 @@ def save_figure(figure: Figure, path: Path) -> Encoded:
         image.save(stream, "WEBP", lossless=True, quality=0, method=0)
     kind = "jpeg" if figure.get_gid() == "photograph" else "webp"
     data = base64.b64encode(stream.getvalue()).decode()
-    return Encoded(f"data:image/{kind};base64,{data}", round(image.width * CSS_DPI / DPI))
+    return EncodedFigure(f"data:image/{kind};base64,{data}", round(image.width * CSS_DPI / DPI))

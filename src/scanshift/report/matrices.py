@@ -19,7 +19,7 @@ from scanshift.report.panels import (
     shortened,
     spaced,
 )
-from scanshift.report.sheet import INK, Box, Sheet, text_width
+from scanshift.report.sheet import INK, Box, PanelSheet, text_width
 
 MAX_LABELLED_CELLS = 14  # across
 CELL_WIDTH, CELL_HEIGHT = 0.44, 0.27  # inches
@@ -27,7 +27,7 @@ NO_VALUE = "#eeeeee"
 SCALE_STEPS = 50
 
 
-def _scale(sheet: Sheet, box: Box, palette: Colormap, limits: tuple[float, float]) -> None:
+def _scale(sheet: PanelSheet, box: Box, palette: Colormap, limits: tuple[float, float]) -> None:
     edges = np.linspace(box.bottom, box.top, SCALE_STEPS + 1)
     for step in range(SCALE_STEPS):
         sheet.rectangle(Box(box.left, edges[step + 1], box.right, edges[step]), palette(step / (SCALE_STEPS - 1)))
@@ -47,7 +47,7 @@ def _listed(
     """A line with a bar for each value."""
     low, high = limits or (0, max(values.max(), 1e-9))
     left = max(map(text_width, names)) + 0.15
-    sheet = Sheet(left + 2.7, 0.22 * len(names) + 0.1)
+    sheet = PanelSheet(left + 2.7, 0.22 * len(names) + 0.1)
     for number, (name, value, text) in enumerate(zip(names, values, texts, strict=True)):
         track = Box(left, 0.22 * number + 0.09, left + 2, 0.22 * number + 0.23)
         start, end = track.left + track.width * np.clip((np.array([0, value]) - low) / (high - low), 0, 1)
@@ -98,7 +98,7 @@ def heat_maps(
     left, right = max(widest + 0.33, names_overhang(below, width)), 0.15 if labelled else 0.75
     bottom = names_height(below, width) + 0.25
 
-    def draw(sheet: Sheet, box: Box, cells: pd.DataFrame) -> None:
+    def draw(sheet: PanelSheet, box: Box, cells: pd.DataFrame) -> None:
         in_rows, in_columns = set(cells[rows]), set(cells[columns])
         own_down, own_across = [n for n in down if n in in_rows], [n for n in across if n in in_columns]
         box = box.inset(left=left, right=right, bottom=bottom)

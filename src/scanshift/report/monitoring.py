@@ -15,7 +15,7 @@ from scanshift.report.decision import cautions
 from scanshift.report.drawing import GAP, Y_AXIS
 from scanshift.report.monitoring_words import next_step, reason, scanners_in
 from scanshift.report.panels import TICK, Panel, padded, panels
-from scanshift.report.sheet import Box, Sheet
+from scanshift.report.sheet import Box, PanelSheet
 
 ALARM, DAY, BASELINE = COLOURS[1], "#555555", "#ececec"
 DATE_TICKS = 5
@@ -41,7 +41,7 @@ def _date_axis(panel: Panel) -> None:
 
 
 def _chart(
-    alarms: pd.DataFrame, until: int, span: tuple[float, float], sheet: Sheet, box: Box, rows: pd.DataFrame
+    alarms: pd.DataFrame, until: int, span: tuple[float, float], sheet: PanelSheet, box: Box, rows: pd.DataFrame
 ) -> None:
     days, limit, charted = _days(rows["date"]), rows["limit"].iloc[0], rows["statistic"].notna().to_numpy()
     statistics = rows["statistic"].to_numpy(float)[charted].clip(-4 * limit, 4 * limit)

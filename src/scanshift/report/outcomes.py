@@ -31,7 +31,7 @@ LEFT_TO_ACCEPTANCE = (
 
 
 @dataclass(frozen=True)
-class Outcome:
+class MoveOutcome:
     move: Row  # of `acceptance`
     summary: Row
     findings: list[str]  # sentences on the loss, its cause and its correction
@@ -106,11 +106,11 @@ def _next_step(results: Results, move: Row, summary: Row) -> str:
     return f"Do not go live{'' if move['verdict'] == Decision.FAIL else ' on this evidence'}. {text}"
 
 
-def outcomes(results: Results) -> list[Outcome]:
+def outcomes(results: Results) -> list[MoveOutcome]:
     """The worst first."""
     found = []
     for move in moves(of_worst_sources(results)["acceptance"]):
         (summary,) = rows_of(results["summary"], move).to_dict("records")
         findings = [text for text in _findings(results, move, summary) if text]
-        found.append(Outcome(move, summary, findings, _next_step(results, move, summary)))
+        found.append(MoveOutcome(move, summary, findings, _next_step(results, move, summary)))
     return found

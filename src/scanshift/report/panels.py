@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from scanshift.report.sheet import Box, Sheet, text_width
+from scanshift.report.sheet import Box, PanelSheet, text_width
 
 WIDTH = 12  # inches
 MAX_PANELS = 30
@@ -20,7 +20,7 @@ TICK = 0.04
 TILT = 40  # degrees
 TITLE, TITLE_LINE = 9, 0.16  # points, and inches
 
-Draw = Callable[[Sheet, Box, pd.DataFrame], None]
+Draw = Callable[[PanelSheet, Box, pd.DataFrame], None]
 
 
 def names_in(values: pd.Series) -> list[str]:
@@ -68,7 +68,7 @@ def panels(
     titles = [textwrap.wrap(shortened(title, 2 * room - 8), room) for title, _ in groups[:count]]
     heading = TITLE_LINE * max(map(len, titles)) + 0.08
     remark = 0.25 if count < len(groups) else 0.0
-    sheet = Sheet(across * width, remark + ceil(count / across) * (heading + height))
+    sheet = PanelSheet(across * width, remark + ceil(count / across) * (heading + height))
     if remark:
         sheet.text(0.1, 0.12, f"The first {count} of {len(groups)} panels. The tables hold all.", align=0, size=TITLE)
     for number, (lines, (_, rows)) in enumerate(zip(titles, groups, strict=False)):
@@ -99,7 +99,7 @@ def _ticks(limits: tuple[float, float], whole_numbers: bool = False) -> list[tup
 class Panel:
     """A box on a sheet, with scales from data to inches."""
 
-    sheet: Sheet
+    sheet: PanelSheet
     box: Box
     x_limits: tuple[float, float]
     y_limits: tuple[float, float]

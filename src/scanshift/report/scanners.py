@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from scanshift.base.tables import select
-from scanshift.base.terms import Cause, Verdict
+from scanshift.base.terms import Cause, ShiftVerdict
 from scanshift.pipeline.summary import pairs_needed
 from scanshift.report.blocks import Results
 from scanshift.shift.reach import lacks_resamples
@@ -20,9 +20,9 @@ def _pairs(rows: pd.DataFrame) -> str:
 
 def _verdicts(tests: pd.DataFrame, alpha: float) -> Iterator[str]:
     """Sentences that start in lower case."""
-    shifted, alike = select(tests, verdict=Verdict.SHIFT), select(tests, verdict=Verdict.NO_EVIDENCE)
+    shifted, alike = select(tests, verdict=ShiftVerdict.SHIFT), select(tests, verdict=ShiftVerdict.NO_EVIDENCE)
     cut_short = lacks_resamples(tests, alpha)
-    thin = select(tests, verdict=Verdict.TOO_FEW).drop(index=cut_short.index)
+    thin = select(tests, verdict=ShiftVerdict.TOO_FEW).drop(index=cut_short.index)
     if len(shifted) == len(tests) > 1:
         every = "both" if len(tests) == 2 else f"all {len(tests)}"
         yield f"{every} pairs of scanners differ, most of all {_pairs(tests.nlargest(1, 'distance'))}."

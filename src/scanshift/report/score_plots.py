@@ -12,7 +12,7 @@ from scanshift.base.tables import select
 from scanshift.report.blocks import Plot, Results
 from scanshift.report.drawing import GAP, X_AXIS, Y_AXIS
 from scanshift.report.panels import Panel, padded, panels, shortened
-from scanshift.report.sheet import Box, Sheet
+from scanshift.report.sheet import Box, PanelSheet
 
 KEPT, CHANGED, GUIDE = "#777777", COLOURS[1], "#bbbbbb"
 UNPAIRED = (Design.LABELLED, Design.UNLABELLED)
@@ -21,7 +21,7 @@ DENSE = 500  # points in a panel, from which they are drawn smaller and fainter
 MAX_AXIS_NAME = 16
 
 
-def _framed(sheet: Sheet, box: Box, x_limits: tuple[float, float], y_limits: tuple[float, float]) -> Panel:
+def _framed(sheet: PanelSheet, box: Box, x_limits: tuple[float, float], y_limits: tuple[float, float]) -> Panel:
     panel = Panel(sheet, box.inset(left=Y_AXIS, right=GAP, bottom=X_AXIS), x_limits, y_limits)
     panel.spines()
     return panel
@@ -42,7 +42,7 @@ def _scanners(move: pd.Series) -> tuple[str, str]:
     return shortened(move["source"], MAX_AXIS_NAME), shortened(move["target"], MAX_AXIS_NAME)
 
 
-def _old_against_new(sheet: Sheet, box: Box, rows: pd.DataFrame) -> None:
+def _old_against_new(sheet: PanelSheet, box: Box, rows: pd.DataFrame) -> None:
     move, old, new = rows.iloc[0], rows["reference_score"], rows["new_score"]
     cutoffs = [] if pd.isna(move["cutoff"]) else [float(cutoff) for cutoff in move["cutoff"].split()]
     span = padded(np.concatenate([old, new, cutoffs]))
@@ -58,7 +58,7 @@ def _old_against_new(sheet: Sheet, box: Box, rows: pd.DataFrame) -> None:
     panel.y_axis(f"{what} on {target}")
 
 
-def _bland_altman(sheet: Sheet, box: Box, rows: pd.DataFrame) -> None:
+def _bland_altman(sheet: PanelSheet, box: Box, rows: pd.DataFrame) -> None:
     move, old, new = rows.iloc[0], rows["reference_score"], rows["new_score"]
     levels = [move["low"], move["estimate"], move["high"]]
     panel = _framed(sheet, box, padded((old + new) / 2), padded([0, *levels, *(new - old)]))

@@ -73,7 +73,7 @@ class Box:
         return Box(self.left + left, self.top + top, self.right - right, self.bottom - bottom)
 
 
-class Sheet:
+class PanelSheet:
     def __init__(self, width: float, height: float) -> None:
         self.width, self.height = width, height
         self._areas: list[tuple[np.ndarray, ColorType]] = []

@@ -42,7 +42,7 @@ class Family:
 
 
 @dataclass(frozen=True)
-class Choice:
+class ColumnChoice:
     columns: list[str]
     sums_to_one: bool = False
     warning: str | None = None
@@ -199,7 +199,7 @@ class Columns:
     def probabilities(self) -> list[Family]:
         return [family for family in self.families if family.sums_to_one]
 
-    def _only(self, families: list[Family]) -> Choice:
+    def _only(self, families: list[Family]) -> ColumnChoice:
         if len(families) > 1:
             options = " or ".join(f"--columns '{own.pattern}' ({own.width} numbers)" for own in families[:6])
             raise InputError(f"{self.path} has {len(families)} families of columns. Choose one: {options}.")
@@ -208,33 +208,33 @@ class Columns:
         warning = None
         if not family.sums_to_one and len(others) >= family.width:
             warning = f"More columns of numbers were left out than tested: {listing(others)}. Choose with --columns."
-        return Choice(family.columns, family.sums_to_one, warning)
+        return ColumnChoice(family.columns, family.sums_to_one, warning)
 
-    def _matching(self, pattern: str) -> Choice:
+    def _matching(self, pattern: str) -> ColumnChoice:
         usable = [name for name in self.names if name in self.numbers or name in self.vectors]
         if chosen := [name for name in usable if name == pattern or fnmatchcase(name, pattern)]:
-            return Choice(chosen)
+            return ColumnChoice(chosen)
         for part in map(str.strip, pattern.split(",")):
             if not (matched := [name for name in usable if fnmatchcase(name, part)]):
                 raise InputError(f"{self.path} has no column of numbers like {part}; found {listing(self.sample)}.")
             chosen += matched
-        return Choice(list(dict.fromkeys(chosen)))
+        return ColumnChoice(list(dict.fromkeys(chosen)))
 
-    def _without_family(self, kind: str) -> Choice:
+    def _without_family(self, kind: str) -> ColumnChoice:
         names = self.plain or self.vectors or self.candidates
         if not names:
             raise InputError(f"{self.path} has no column of numbers; found {listing(self.sample)}.")
         if kind == PROBABILITIES and ("score" in names or len(names) == 1):
-            return Choice(["score"] if "score" in names else names)
+            return ColumnChoice(["score"] if "score" in names else names)
         every = ", ".join(f"'{name}'" for name in names)
         advice = " For one score, say --kind probabilities." if "score" in names else ""
         warning = (
             f"No family of columns was found, so these were tested: {every}. One that is no feature, such as a "
             f"magnification or a counter, can turn the verdict. Choose with --columns.{advice}"
         )
-        return Choice(names, warning=warning)
+        return ColumnChoice(names, warning=warning)
 
-    def choose(self, pattern: str | None = None, kind: str = "auto") -> Choice:
+    def choose(self, pattern: str | None = None, kind: str = "auto") -> ColumnChoice:
         """`pattern` is the user's own choice. Without it or a `kind`, embeddings come before probabilities."""
         if pattern:
             return self._matching(pattern)

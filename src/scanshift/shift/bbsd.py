@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from scanshift.base.columns import narrowed
 from scanshift.base.digests import derive_seed
-from scanshift.base.rows.outputs import Bbsd, BbsdClass, OutputTest
+from scanshift.base.rows.outputs import BbsdClass, BbsdRow, OutputTest
 from scanshift.base.storage import Findings, merge, tagged
 from scanshift.base.tables import matrix, select
 from scanshift.scores.calls import calls_in
@@ -43,7 +43,7 @@ def _by_patch(x: np.ndarray, y: np.ndarray, draws: int, rng: np.random.Generator
 
 def soft(
     home: pd.DataFrame, away: pd.DataFrame, classes: list[str], draws: int, n_resamples: int, rng: np.random.Generator
-) -> tuple[Bbsd, list[BbsdClass]]:
+) -> tuple[BbsdRow, list[BbsdClass]]:
     """The row of the test, and one for each class."""
     x, y = (log_odds(matrix(frame, "logit")) for frame in (home, away))
     seed = rng.integers(2**32)  # the same draws for every class

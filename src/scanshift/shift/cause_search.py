@@ -9,7 +9,7 @@ import pandas as pd
 
 from scanshift.base.rows import Findings
 from scanshift.base.rows.causes import ModelCause
-from scanshift.base.rows.matched import Registration
+from scanshift.base.rows.matched import RegistrationRow
 from scanshift.base.sampling import subset
 from scanshift.models.backbones import Backbone
 from scanshift.models.classifier import Classifier
@@ -28,7 +28,7 @@ MAX_BYTES = 256_000_000  # of one scanner's patches; they are held in up to four
 
 
 @dataclass(frozen=True)
-class Tried:
+class ExplainedModel:
     """A model whose changed calls are to be explained."""
 
     name: str
@@ -45,8 +45,8 @@ def _changed(calls: Callable[[View], np.ndarray], rescans: Rescans, source: int,
 def model_causes(
     index: pd.DataFrame,
     pairs: PixelStore,
-    registrations: Iterable[Registration],
-    models: Iterable[Tried],
+    registrations: Iterable[RegistrationRow],
+    models: Iterable[ExplainedModel],
     encoders: Mapping[str, Backbone],
     device: Device,
     *,
@@ -79,7 +79,7 @@ def model_causes(
     def features(encoder: str, view: View) -> np.ndarray:
         return run(encoders[encoder], rescans.pixels(view), device)
 
-    def calls(model: Tried, view: View) -> np.ndarray:
+    def calls(model: ExplainedModel, view: View) -> np.ndarray:
         inputs = features(model.encoder, view) if model.encoder else rescans.pixels(view)
         return calls_of(scores_of(run(model.classifier, inputs, device), model.cutoff), model.cutoff)
 

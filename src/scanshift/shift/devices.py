@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from scanshift.base.errors import InputError, listing
-from scanshift.base.rows.attachments import Job
+from scanshift.base.rows.attachments import DeviceRow
 
 
-def require_one_precision(jobs: Iterable[Job]) -> None:
+def require_one_precision(jobs: Iterable[DeviceRow]) -> None:
     """Of the jobs that computed one scanner's side of a comparison. Those are the ones that name a scanner."""
     examples = {job["precision"]: job["job"] for job in jobs if job.get("scanner")}
     if len(examples) > 1:
@@ -18,7 +18,7 @@ def require_one_precision(jobs: Iterable[Job]) -> None:
         )
 
 
-def device_warnings(jobs: Iterable[Job]) -> Iterator[str]:
+def device_warnings(jobs: Iterable[DeviceRow]) -> Iterator[str]:
     devices = defaultdict(set)
     for job in jobs:
         if job.get("scanner"):

@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 
 from scanshift.base.digests import derive_seed
-from scanshift.base.rows.features import Pad as PadRow
+from scanshift.base.rows.features import PadRow
 from scanshift.base.sampling import subset
 from scanshift.base.storage import Findings, note
 from scanshift.base.tables import matrix

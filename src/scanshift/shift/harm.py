@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from math import nan
 
 from scanshift.base.acceptance_terms import Decision, Design, Step
-from scanshift.base.rows.acceptance import Acceptance
-from scanshift.base.rows.correction import CorrectionChoice, Outcome
+from scanshift.base.rows.acceptance import AcceptanceRow
+from scanshift.base.rows.correction import CorrectionChoice, CorrectionOutcome
 from scanshift.base.rows.outputs import ClassLoss
-from scanshift.base.terms import Cause, Harm, NextStep, Verdict
+from scanshift.base.terms import Cause, Harm, NextStep, ShiftVerdict
 from scanshift.stats.calls import MAX_LOSS
 
 MIN_MEASURED_LOSS = 0.02  # of F1
@@ -37,7 +37,7 @@ def is_shown(loss: ClassLoss) -> bool:
 class Evidence:
     """What is missing is NaN, with which every comparison is false."""
 
-    shift: Verdict
+    shift: ShiftVerdict
     n_units: int
     n_classes: int = 2
     unfit: bool = False
@@ -46,7 +46,7 @@ class Evidence:
     f1_loss_low: float = nan
     class_losses: Sequence[ClassLoss] = ()
     estimated_loss: float = nan  # of accuracy, where no loss could be measured
-    acceptance: Acceptance | None = None
+    acceptance: AcceptanceRow | None = None
     correction: CorrectionChoice | None = None
     trainable: bool = True  # the source has labelled training slides, which a calibration needs
 
@@ -65,7 +65,7 @@ class Evidence:
         tried = self.correction
         if tried is None or not tried["paired"]:
             return False
-        return tried["outcome"] == Outcome.CORRECTED and tried["verdict"] != Decision.FAIL
+        return tried["outcome"] == CorrectionOutcome.CORRECTED and tried["verdict"] != Decision.FAIL
 
     @property
     def labels_show_a_loss(self) -> bool:
@@ -126,11 +126,11 @@ def _what_to_collect(evidence: Evidence) -> NextStep:
         return NextStep.MEND_FAILED_SCANS
     if evidence.rescanned:
         return NextStep.ADD_RESCANS
-    if evidence.shift == Verdict.TOO_FEW:
+    if evidence.shift == ShiftVerdict.TOO_FEW:
         return NextStep.ADD_SPECIMENS
     if evidence.class_losses:
         return NextStep.ADD_LABELLED
-    return NextStep.LABEL if evidence.shift == Verdict.SHIFT else NextStep.RESCAN_OR_LABEL
+    return NextStep.LABEL if evidence.shift == ShiftVerdict.SHIFT else NextStep.RESCAN_OR_LABEL
 
 
 def next_step_of(evidence: Evidence) -> NextStep:

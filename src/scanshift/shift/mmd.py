@@ -31,7 +31,7 @@ def mmd_row(
     n_resamples: int,
     rng: np.random.Generator,
     values: np.ndarray | None = None,
-) -> tuple[features.Mmd, PermutationResult]:
+) -> tuple[features.MmdRow, PermutationResult]:
     kernel = _kernel(sides, settings, values)
     result = kernel.test(**groups(*sides), n_resamples=n_resamples, rng=rng)
     low, high = kernel.interval(**groups(*sides))

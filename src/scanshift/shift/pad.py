@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from scanshift.base.rows.features import Pad, PadScanner
+from scanshift.base.rows.features import PadRow, PadScanner
 from scanshift.stats.classification import balanced_scores, confusion, confusions
 from scanshift.stats.intervals import estimate, resample_units
 
 
 def pad_scores(
     truth: np.ndarray, predicted: np.ndarray, units: np.ndarray, n_scanners: int, rng: np.random.Generator
-) -> Pad:
+) -> PadRow:
     """1 where every patch's scanner is recognised, and about 0 where the discriminator guesses."""
     blocks, weights = resample_units(units, rng)
     matrices = confusions(truth, predicted, n_scanners, blocks, weights)

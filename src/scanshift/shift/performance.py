@@ -20,7 +20,7 @@ from scanshift.stats.classification import (
     log_odds,
     roc_curve,
 )
-from scanshift.stats.design import Design
+from scanshift.stats.design import BlockDesign
 from scanshift.stats.intervals import N_BOOTSTRAP, TAIL, estimate, resample_units, with_observed
 from scanshift.stats.limits import Difference, PairedDifference, Share
 
@@ -101,7 +101,7 @@ def _losses(
     if not common:
         return {}, []
     source, target = (frame[frame["label"].isin(common)] for frame in (source, target))
-    design = Design.of(len(source), len(target), **groups(source, target))
+    design = BlockDesign.of(len(source), len(target), **groups(source, target))
     weights = with_observed(design.bootstrap_weights(N_BOOTSTRAP, rng))
     class_losses = []
     if "scanner" in source and source["scanner"].iloc[0] == target["scanner"].iloc[0]:

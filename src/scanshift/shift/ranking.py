@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from scanshift.base.rows.features import Ranking as RankingRow
+from scanshift.base.rows.features import RankingRow
 from scanshift.base.sampling import subset
 from scanshift.base.storage import Findings
 from scanshift.base.tables import class_codes, select

@@ -5,7 +5,7 @@ import math
 import pandas as pd
 
 from scanshift.base.tables import select
-from scanshift.base.terms import Verdict
+from scanshift.base.terms import ShiftVerdict
 from scanshift.stats.design import smallest_p
 
 DESIGN = ["n_paired", "n_source_only", "n_target_only"]
@@ -13,14 +13,14 @@ DESIGN = ["n_paired", "n_source_only", "n_target_only"]
 
 def lacks_resamples(tests: pd.DataFrame, alpha: float) -> pd.DataFrame:
     """Of one family of tests, those without a verdict whose specimens would have been enough."""
-    thin = select(tests, verdict=Verdict.TOO_FEW)
+    thin = select(tests, verdict=ShiftVerdict.TOO_FEW)
     floors = [smallest_p(*map(int, design)) for design in thin[DESIGN].to_numpy()]
     return thin.loc[[floor * len(tests) <= alpha for floor in floors]]
 
 
 def out_of_reach(tests: pd.DataFrame, alpha: float, n_resamples: int) -> str | None:
     """The reason in words, for one family of tests, or None if each has its verdict."""
-    thin, cut_short = select(tests, verdict=Verdict.TOO_FEW), lacks_resamples(tests, alpha)
+    thin, cut_short = select(tests, verdict=ShiftVerdict.TOO_FEW), lacks_resamples(tests, alpha)
     reasons = []
     if len(cut_short):
         enough = math.ceil(10 * len(tests) / alpha)

@@ -14,7 +14,7 @@ import pandas as pd
 from scanshift.base.errors import DamagedSlides, UnreadableSlide
 from scanshift.base.logs import progress
 from scanshift.base.rows.attachments import Picture
-from scanshift.base.rows.matched import Registration as RegistrationRow
+from scanshift.base.rows.matched import RegistrationRow
 from scanshift.base.sampling import cap_per_specimen, subset
 from scanshift.base.slide_cache import NO_CACHE, Entry, SlideCache, entry_name
 from scanshift.base.storage import Findings

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from scanshift.base.rows.matched import Registration
+from scanshift.base.rows.matched import RegistrationRow
 from scanshift.slides.grid import patch_extent
 from scanshift.slides.matching import REGISTERED
 from scanshift.slides.pixels import PixelStore, turned
@@ -97,14 +97,14 @@ def recut(
     index: pd.DataFrame,
     pairs: PixelStore,
     cohorts: tuple[Cohort, Cohort],
-    registrations: Iterable[Registration],
+    registrations: Iterable[RegistrationRow],
     patches: Patches,
 ) -> tuple[pd.DataFrame, Recut]:
     """Some rows of a matched index in every frame that differs on some slide, and the rows that this leaves.
 
     The slides are read again, since a turned or wider patch reaches beyond the stored one.
     """
-    found: Mapping[str, Registration] = {r["source_path"]: r for r in registrations if r["status"] == REGISTERED}
+    found: Mapping[str, RegistrationRow] = {r["source_path"]: r for r in registrations if r["status"] == REGISTERED}
     firsts, seconds = ({slide.path: slide for slide in cohort.slides} for cohort in cohorts)
     slides, kept = [], []
     for path, cells in index.groupby("path", sort=False):

@@ -21,8 +21,8 @@ from scanshift.stats.calls import (
     changed_calls,
     count_calls,
 )
-from scanshift.stats.criteria import UNLABELLED, Cohort, Counts, Kind, changes, excesses, losses, net_changes
-from scanshift.stats.design import Design as Blocks
+from scanshift.stats.criteria import UNLABELLED, Counts, Kind, ScannerCases, changes, excesses, losses, net_changes
+from scanshift.stats.design import BlockDesign
 from scanshift.stats.limits import Share, Tally
 
 MAX_MORE = 100_000  # patients; past this, collecting more is no advice
@@ -63,7 +63,7 @@ class AcceptanceResult:
 
 def cohort_of(
     scores: ArrayLike, groups: ArrayLike | None, labels: ArrayLike | None, rules: Rules, *, patches: bool = False
-) -> Cohort:
+) -> ScannerCases:
     values = as_scores(scores)
     if values.ndim not in (1, 2) or np.isinf(values).any():
         raise InputError(f"Scores must be finite, and of shape (n,) or (n, classes), not {values.shape}.")
@@ -78,8 +78,8 @@ def cohort_of(
     truth = np.nan_to_num(truth, nan=UNLABELLED)
     if truth.shape != (len(values),) or not np.isin(truth, range(UNLABELLED, max(n_calls, 2))).all():
         raise InputError(f"Expected {len(values)} labels, each a call's number from 0 to {n_calls - 1}, or NaN.")
-    units = Blocks.of(len(values), 0, groups, None if groups is None else []).blocks
-    return Cohort(values, calls_of(values, rules.cutoff), units, truth.astype(int), patches)
+    units = BlockDesign.of(len(values), 0, groups, None if groups is None else []).blocks
+    return ScannerCases(values, calls_of(values, rules.cutoff), units, truth.astype(int), patches)
 
 
 def judged(counts: Counts, alpha: float, n_criteria: int) -> Criterion:
@@ -143,13 +143,13 @@ def _step_if_undecided(design: Design, found: Sequence[Counts], any_failed: bool
     return Step.MORE_LABELLED if design == Design.LABELLED else Step.MORE_RESCANS
 
 
-def repeats_share(reference: Cohort, repeat: np.ndarray, rules: Rules) -> Share:
+def repeats_share(reference: ScannerCases, repeat: np.ndarray, rules: Rules) -> Share:
     """Changed calls between two scans on the reference scanner, among the cases that have both."""
     repeated = calls_of(repeat, rules.cutoff) != FAILED
     return reference.share(changed_calls(reference.scores, repeat, rules), repeated)
 
 
-def _step_if_failed(design: Design, reference: Cohort, repeat: np.ndarray | None, rules: Rules) -> Step:
+def _step_if_failed(design: Design, reference: ScannerCases, repeat: np.ndarray | None, rules: Rules) -> Step:
     if design == Design.LABELLED:
         return Step.RESCAN_TO_CORRECT
     if repeat is None or rules.beyond_repeats:
@@ -158,7 +158,7 @@ def _step_if_failed(design: Design, reference: Cohort, repeat: np.ndarray | None
     return Step.NOISY_REFERENCE if noisy else Step.CORRECT
 
 
-def _paired_counts(reference: Cohort, new: Cohort, repeat: np.ndarray | None, rules: Rules) -> list[Counts]:
+def _paired_counts(reference: ScannerCases, new: ScannerCases, repeat: np.ndarray | None, rules: Rules) -> list[Counts]:
     if not rules.beyond_repeats:
         found = changes(reference, new, rules)
     elif repeat is None:

@@ -9,7 +9,7 @@ import numpy as np
 from scanshift.base.acceptance_terms import Measure
 from scanshift.stats.acceptance import repeats_share
 from scanshift.stats.calls import FAILED, Rules, count_calls
-from scanshift.stats.criteria import UNLABELLED, Cohort, Kind, errors, losses
+from scanshift.stats.criteria import UNLABELLED, Kind, ScannerCases, errors, losses
 from scanshift.stats.limits import Share, Tally
 
 TAIL = 0.025
@@ -36,7 +36,7 @@ def _limits(tally: Tally) -> tuple[float, float, float]:
     return tally.estimate, tally.lower(TAIL), tally.upper(TAIL)
 
 
-def _agreement(reference: Cohort, new: Cohort, n_calls: int) -> Iterator[Figure]:
+def _agreement(reference: ScannerCases, new: ScannerCases, n_calls: int) -> Iterator[Figure]:
     """Of the scans that gave a score. Kappa's limits are the concordance's, with chance agreement held fixed."""
     scored = new.calls != FAILED
     same = _limits(reference.share(reference.calls == new.calls, scored))
@@ -57,7 +57,7 @@ def _bland_altman(reference: np.ndarray, new: np.ndarray) -> Iterator[Figure]:
         yield Figure(Measure.BLAND_ALTMAN, Side.BOTH, None, mean, mean - reach, mean + reach)
 
 
-def _alone(cohort: Cohort, side: Side, call: int) -> Iterator[Figure]:
+def _alone(cohort: ScannerCases, side: Side, call: int) -> Iterator[Figure]:
     yield Figure(Measure.CALL_SHARE, side, call, *_limits(cohort.share(cohort.calls == call, cohort.calls != FAILED)))
     kinds = {Measure.SENSITIVITY: Kind.SENSITIVITY_LOSS, Measure.SPECIFICITY: Kind.SPECIFICITY_LOSS}
     for measure, kind in kinds.items():
@@ -68,7 +68,7 @@ def _alone(cohort: Cohort, side: Side, call: int) -> Iterator[Figure]:
 
 
 def describe(
-    reference: Cohort, new: Cohort, repeat: np.ndarray | None, rules: Rules, *, paired: bool
+    reference: ScannerCases, new: ScannerCases, repeat: np.ndarray | None, rules: Rules, *, paired: bool
 ) -> Iterator[Figure]:
     """Concordance, kappa, Bland-Altman limits, sensitivity and specificity, as far as the data give them."""
     n_calls = count_calls(reference.scores, rules.cutoff)

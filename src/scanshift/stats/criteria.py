@@ -27,7 +27,7 @@ class Counts:
 
 
 @dataclass(frozen=True)
-class Cohort:
+class ScannerCases:
     """One scanner's cases."""
 
     scores: np.ndarray
@@ -58,7 +58,7 @@ class Cohort:
         return PairedDifference(up, down, float(self._fractions(among, among).sum()))
 
 
-def _subsets(reference: Cohort, rules: Rules) -> list[tuple[int | None, np.ndarray, float]]:
+def _subsets(reference: ScannerCases, rules: Rules) -> list[tuple[int | None, np.ndarray, float]]:
     """All cases, and then those of each of the reference's calls, with the margin for them."""
     n_calls = count_calls(reference.scores, rules.cutoff)
     calls = range(n_calls) if n_calls > 1 else ()
@@ -66,7 +66,7 @@ def _subsets(reference: Cohort, rules: Rules) -> list[tuple[int | None, np.ndarr
     return [(None, reference.everything, rules.max_changed), *per_call]
 
 
-def changes(reference: Cohort, new: Cohort, rules: Rules) -> list[Counts]:
+def changes(reference: ScannerCases, new: ScannerCases, rules: Rules) -> list[Counts]:
     changed = changed_calls(reference.scores, new.scores, rules)
     surely = changed & (new.calls != FAILED)
     return [
@@ -81,7 +81,7 @@ def changes(reference: Cohort, new: Cohort, rules: Rules) -> list[Counts]:
     ]
 
 
-def excesses(reference: Cohort, new: Cohort, repeat: np.ndarray, rules: Rules) -> list[Counts]:
+def excesses(reference: ScannerCases, new: ScannerCases, repeat: np.ndarray, rules: Rules) -> list[Counts]:
     """A case without a repeat excuses no change in the upper limit, and any change in the lower."""
     changed = changed_calls(reference.scores, new.scores, rules)
     surely = changed & (new.calls != FAILED)
@@ -99,7 +99,7 @@ def excesses(reference: Cohort, new: Cohort, repeat: np.ndarray, rules: Rules) -
     ]
 
 
-def net_changes(reference: Cohort, new: Cohort, rules: Rules) -> list[Counts]:
+def net_changes(reference: ScannerCases, new: ScannerCases, rules: Rules) -> list[Counts]:
     """The size of the change in each call's share, and for a tolerance, of rises minus falls."""
     failed, n_calls = new.calls == FAILED, count_calls(reference.scores, rules.cutoff)
 
@@ -120,14 +120,14 @@ def net_changes(reference: Cohort, new: Cohort, rules: Rules) -> list[Counts]:
     return found
 
 
-def errors(cohort: Cohort, kind: Kind, call: int) -> tuple[np.ndarray, np.ndarray]:
+def errors(cohort: ScannerCases, kind: Kind, call: int) -> tuple[np.ndarray, np.ndarray]:
     """Which calls count against sensitivity or specificity, a failed scan included, and among which cases."""
     if kind == Kind.SENSITIVITY_LOSS:
         return cohort.calls != call, cohort.labels == call
     return (cohort.calls == call) | (cohort.calls == FAILED), (cohort.labels != call) & (cohort.labels != UNLABELLED)
 
 
-def losses(reference: Cohort, new: Cohort, rules: Rules, *, paired: bool) -> list[Counts]:
+def losses(reference: ScannerCases, new: ScannerCases, rules: Rules, *, paired: bool) -> list[Counts]:
     """Of the positive call; or with more than two calls, of each against the rest."""
     n_calls, found = count_calls(reference.scores, rules.cutoff), []
     failed = new.calls == FAILED

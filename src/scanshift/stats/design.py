@@ -24,7 +24,7 @@ def smallest_p(pairs: int, only_x: int, only_y: int) -> float:
 
 
 @dataclass(frozen=True)
-class Design:
+class BlockDesign:
     """A block is one unit on one side. Blocks are ordered: pairs in x, pairs in y, only in x, only in y."""
 
     blocks: np.ndarray  # the block of each observation, x's before y's
@@ -33,7 +33,7 @@ class Design:
     only_y: int
 
     @classmethod
-    def of(cls, n_x: int, n_y: int, groups_x: ArrayLike | None, groups_y: ArrayLike | None) -> "Design":
+    def of(cls, n_x: int, n_y: int, groups_x: ArrayLike | None, groups_y: ArrayLike | None) -> "BlockDesign":
         if groups_x is None and groups_y is None:
             return cls(np.arange(n_x + n_y), 0, n_x, n_y)
         if groups_x is None or groups_y is None:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, stdtrit
 
-from scanshift.stats.design import Design
+from scanshift.stats.design import BlockDesign
 from scanshift.stats.limits import Share
 
 N_BOOTSTRAP = 1000
@@ -13,7 +13,7 @@ TAIL = 0.025
 
 def resample_units(units: ArrayLike, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Each observation's unit, and how often each replicate draws each unit. Row 0 is the sample itself."""
-    design = Design.of(len(np.asarray(units)), 0, units, [])
+    design = BlockDesign.of(len(np.asarray(units)), 0, units, [])
     return design.blocks, with_observed(design.bootstrap_weights(N_BOOTSTRAP, rng))
 
 
@@ -52,7 +52,7 @@ def mean_estimate(
 def share_estimate(hits: ArrayLike, units: ArrayLike, rng: np.random.Generator) -> tuple[float, float, float]:
     """As `mean_estimate`, but never narrower than Clopper-Pearson on the units, whose patches may all go together."""
     share, low, high = mean_estimate(hits, units, rng)
-    sizes = np.bincount(Design.of(len(np.asarray(units)), 0, units, []).blocks)
+    sizes = np.bincount(BlockDesign.of(len(np.asarray(units)), 0, units, []).blocks)
     n = sizes.sum() ** 2 / (sizes**2).sum()  # Kish's effective number, since large units weigh more
     exact = Share(share * n, n)
     return share, float(np.fmin(low, exact.lower(TAIL))), float(np.fmax(high, exact.upper(TAIL)))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from scanshift.stats.design import Design, Rng
+from scanshift.stats.design import BlockDesign, Rng
 from scanshift.stats.permutation import PermutationResult, as_samples, permute
 
 KernelWidth = Literal["median_squared", "median"]
@@ -104,13 +104,13 @@ class Kernel:
                 np.exp(np.negative(tile, out=tile), out=tile)
                 yield rows, columns, np.triu(tile, 1) if rows == columns else tile
 
-    def block_sums(self, design: Design) -> np.ndarray:
+    def block_sums(self, design: BlockDesign) -> np.ndarray:
         """Sums of the kernel between blocks, without its diagonal. A test and its interval share them."""
         if self._summed is None or not np.array_equal(self._summed[0], design.blocks):
             self._summed = design.blocks, self._sum_blocks(design)
         return self._summed[1]
 
-    def _block_tiles(self, design: Design) -> Iterator[tuple[slice, slice, np.ndarray]]:
+    def _block_tiles(self, design: BlockDesign) -> Iterator[tuple[slice, slice, np.ndarray]]:
         """Each tile summed by block, with the blocks of its rows and columns. A block may span several tiles."""
         order = np.argsort(design.blocks, kind="stable")
         blocks = design.blocks[order]
@@ -121,7 +121,7 @@ class Kernel:
                 tile = np.add.reduceat(np.add.reduceat(tile, column_starts, axis=1), row_starts, axis=0)
             yield slice(row_blocks[0], row_blocks[-1] + 1), slice(column_blocks[0], column_blocks[-1] + 1), tile
 
-    def _sum_blocks(self, design: Design) -> np.ndarray:
+    def _sum_blocks(self, design: BlockDesign) -> np.ndarray:
         sums = np.zeros((design.n_blocks, design.n_blocks))
         for rows, columns, summed in self._block_tiles(design):
             sums[rows, columns] += summed
@@ -136,7 +136,7 @@ class Kernel:
         n_resamples: int = 9999,
         rng: Rng = None,
     ) -> PermutationResult:
-        design = Design.of(self.n_x, self.n_y, groups_x, groups_y)
+        design = BlockDesign.of(self.n_x, self.n_y, groups_x, groups_y)
         sums = self.block_sums(design) if design.n_blocks <= MAX_SUMMED_BLOCKS else None
 
         def statistic(in_x: np.ndarray) -> np.ndarray:
@@ -153,7 +153,7 @@ class Kernel:
 
         return permute(statistic, design, n_resamples, rng)
 
-    def _sums_by_tile(self, in_x: np.ndarray, design: Design) -> tuple[np.ndarray, np.ndarray]:
+    def _sums_by_tile(self, in_x: np.ndarray, design: BlockDesign) -> tuple[np.ndarray, np.ndarray]:
         """The kernel's sum within x for each arrangement, and its sum from each block to all."""
         member = np.ascontiguousarray(in_x.T)
         within_x, to_all = np.zeros(len(in_x)), np.zeros(len(member))
@@ -163,7 +163,7 @@ class Kernel:
             to_all[columns] += tile.sum(axis=0)
         return within_x, to_all
 
-    def _sums_by_side(self, design: Design) -> tuple[np.ndarray, np.ndarray]:
+    def _sums_by_side(self, design: BlockDesign) -> tuple[np.ndarray, np.ndarray]:
         """The kernel's sums from each block to x and to y (blocks x 2), and the part of them within its own unit."""
         sides, units = np.column_stack([design.observed, ~design.observed]).astype(float), design.units
         if design.n_blocks <= MAX_SUMMED_BLOCKS:
@@ -178,7 +178,7 @@ class Kernel:
 
     def interval(self, groups_x: ArrayLike, groups_y: ArrayLike) -> tuple[float, float]:
         """A 95% jackknife interval over units. A bootstrap would repeat points, which inflates MMD."""
-        design = Design.of(self.n_x, self.n_y, groups_x, groups_y)
+        design = BlockDesign.of(self.n_x, self.n_y, groups_x, groups_y)
         n, in_x = design.n_units, design.observed
         if design.pairs + min(design.only_x, design.only_y) < 3:
             return np.nan, np.nan

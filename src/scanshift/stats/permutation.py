@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scanshift.stats.design import Design, Rng, count_arrangements, smallest_p
+from scanshift.stats.design import BlockDesign, Rng, count_arrangements, smallest_p
 
 # Maps arrangements (rows of booleans: is this block in x?) to one value each. Large means different.
 Statistic = Callable[[np.ndarray], np.ndarray]
@@ -29,7 +29,7 @@ class PermutationResult:
         return float(np.quantile(self.null_distribution, 0.95))
 
 
-def permute(statistic: Statistic, design: Design, n_resamples: int, rng: Rng) -> PermutationResult:
+def permute(statistic: Statistic, design: BlockDesign, n_resamples: int, rng: Rng) -> PermutationResult:
     if n_resamples < 1:
         raise ValueError(f"n_resamples must be at least 1, not {n_resamples}.")
     shape = design.pairs, design.only_x, design.only_y
@@ -49,7 +49,7 @@ def permute(statistic: Statistic, design: Design, n_resamples: int, rng: Rng) ->
     return PermutationResult(observed, float(pvalue), floor, exact, null)
 
 
-def unchanged(design: Design, x: np.ndarray, y: np.ndarray, n_resamples: int) -> PermutationResult | None:
+def unchanged(design: BlockDesign, x: np.ndarray, y: np.ndarray, n_resamples: int) -> PermutationResult | None:
     """The result for a sample against itself, where no arrangement has any distance and none need be drawn."""
     same_units = len(x) == len(y) and np.array_equal(design.blocks[: len(x)] + design.pairs, design.blocks[len(x) :])
     if n_resamples < 1 or design.only_x or design.only_y or not (same_units and np.array_equal(x, y)):

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scanshift.stats.design import Design, Rng
+from scanshift.stats.design import BlockDesign, Rng
 from scanshift.stats.permutation import PermutationResult, as_samples, permute, unchanged
 
 STEP_ELEMENTS = 1_000_000  # of arrangements by blocks, that are turned into floats at once
@@ -61,7 +61,7 @@ def ks_test(
 ) -> PermutationResult:
     """Test by the Kolmogorov-Smirnov distance. With a column for each class, the largest distance counts."""
     a, b = as_samples(x, y)
-    design = Design.of(len(a), len(b), groups_x, groups_y)
+    design = BlockDesign.of(len(a), len(b), groups_x, groups_y)
     total, sizes = len(design.blocks), design.sizes
     walks = _walks(np.concatenate([a, b]), design.blocks)
 
@@ -95,7 +95,7 @@ def chi2_test(
     a, b = np.asarray(x), np.asarray(y)
     if a.ndim != 1 or b.ndim != 1 or not len(a) or not len(b):
         raise ValueError(f"x and y must be non-empty lists of labels; found shapes {a.shape} and {b.shape}.")
-    design = Design.of(len(a), len(b), groups_x, groups_y)
+    design = BlockDesign.of(len(a), len(b), groups_x, groups_y)
     labels, codes = np.unique(np.concatenate([a, b]), return_inverse=True)
     counts = np.zeros((design.n_blocks, len(labels)))
     np.add.at(counts, (design.blocks, codes), 1)
@@ -122,7 +122,7 @@ def rank_sum_test(
     a, b = as_samples(x, y)
     if a.shape[1] != 1:
         raise ValueError(f"The rank-sum test takes one value for each observation, not {a.shape[1]}.")
-    design = Design.of(len(a), len(b), groups_x, groups_y)
+    design = BlockDesign.of(len(a), len(b), groups_x, groups_y)
     rank_sums = np.bincount(design.blocks, midranks(np.concatenate([a, b])[:, 0]))
 
     def statistic(in_x: np.ndarray) -> np.ndarray:

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scanshift.base.terms import Verdict
+from scanshift.base.terms import ShiftVerdict
 
-SHIFT = Verdict.SHIFT
-NO_EVIDENCE = Verdict.NO_EVIDENCE
-TOO_FEW = Verdict.TOO_FEW
+SHIFT = ShiftVerdict.SHIFT
+NO_EVIDENCE = ShiftVerdict.NO_EVIDENCE
+TOO_FEW = ShiftVerdict.TOO_FEW
 
 
 def holm(pvalues: ArrayLike) -> np.ndarray:
@@ -19,7 +19,7 @@ def holm(pvalues: ArrayLike) -> np.ndarray:
     return adjusted
 
 
-def verdict(p_adjusted: float, p_floor: float, family_size: int, alpha: float) -> Verdict:
+def verdict(p_adjusted: float, p_floor: float, family_size: int, alpha: float) -> ShiftVerdict:
     if p_adjusted <= alpha:
         return SHIFT
     return TOO_FEW if p_floor * family_size > alpha else NO_EVIDENCE

@@ -39,7 +39,7 @@ class Judged:
 
 
 @dataclass(frozen=True)
-class Scan:
+class HeldOutSpecimen:
     """What the sheet says of a test specimen."""
 
     unit: str

@@ -59,7 +59,7 @@ class Gan(Settings):
     """Training has converged when the reconstruction term of the last three checks lies within this share."""
 
 
-class Classifier(Trainable):
+class ClassifierSettings(Trainable):
     network: Name = "resnet18.a1_in1k"
     """A timm name, Hugging Face id or folder to fine-tune, or `mlp`."""
     schedule: Literal["constant", "cosine"] = "cosine"
@@ -106,7 +106,7 @@ class Calibration(Settings):
     """Keys given here replace those of the study's `patches`."""
     gan: Gan = Gan()
     """The CycleGAN. The defaults suit a CPU."""
-    classifier: Classifier = Classifier()
+    classifier: ClassifierSettings = ClassifierSettings()
     """The patch classifier, trained alike in every arm."""
     filter: Filter = Filter()
     """The blur and pen filter. A slide with a `mask` in the sheet uses that instead."""

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from scanshift.base.errors import listing
 from scanshift.study.acceptance import Acceptance
 from scanshift.study.calibration import Calibration
-from scanshift.study.correction import Correction
+from scanshift.study.correction import CorrectionSettings
 from scanshift.study.settings import (
     Classes,
     Count,
@@ -64,7 +64,7 @@ class Matching(Settings):
     """A registration with a larger residual, in patch pixels, has failed."""
 
 
-class Cause(Settings):
+class CauseSettings(Settings):
     max_per_specimen: Annotated[int, Field(ge=2)] = 16
     """Patches of one specimen that are encoded again after matching colour moments."""
     max_patches: Annotated[int, Field(ge=20)] = 400
@@ -153,7 +153,7 @@ class Config(Settings):
     may go live there."""
     acceptance: Acceptance = Acceptance()
     """The margins of that decision. They are your choice, and not a regulator's."""
-    correction: Correction = Correction()
+    correction: CorrectionSettings = CorrectionSettings()
     """Corrections that are tried in front of each model, for each new scanner."""
     pixel_scaling: Literal["normalised", "raw"] = "normalised"
     """`normalised` uses each network's own mean and sd. `raw` feeds 0 to 255, as the thesis does."""
@@ -173,7 +173,7 @@ class Config(Settings):
     """The proxy A-distance, PAD*."""
     matching: Matching = Matching()
     """Matched patches."""
-    cause: Cause = Cause()
+    cause: CauseSettings = CauseSettings()
     """The search for a shift's cause."""
     ranking: Ranking = Ranking()
     """The ranking of encoders."""

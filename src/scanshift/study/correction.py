@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from scanshift.study.settings import OneOrMore, Settings
 
 
-class Correction(Settings):
+class CorrectionSettings(Settings):
     enabled: bool = True
     """Try corrections for each new scanner that shares test specimens with `reference`, or with a checkpoint's
     `source`."""

@@ -10,9 +10,9 @@ import pandas as pd
 from scanshift.base.acceptance_terms import Decision, LeftOut, Measure
 from scanshift.base.errors import InputError, listing
 from scanshift.base.rows.acceptance import (
-    Acceptance,
     AcceptanceCriterion,
     AcceptanceMeasure,
+    AcceptanceRow,
     AcceptanceScore,
     ChangedCall,
 )
@@ -21,7 +21,7 @@ from scanshift.base.storage import Findings, merge, note, tagged
 from scanshift.stats.acceptance import AcceptanceResult, acceptance_test, cohort_of
 from scanshift.stats.calls import FAILED, MAX_LOSS, Rules, changed_calls, count_calls
 from scanshift.stats.concordance import Figure, Side, describe
-from scanshift.stats.criteria import UNLABELLED, Cohort
+from scanshift.stats.criteria import UNLABELLED, ScannerCases
 from scanshift.validation.cases import Cases, cases_of
 
 __all__ = ["Cases", "acceptance_findings", "call_names", "cases_of", "judge"]
@@ -84,7 +84,7 @@ def _one_score(scores: np.ndarray, calls: np.ndarray) -> np.ndarray:
     return scores[:, 1] if scores.shape[1] == 2 else scores[np.arange(len(scores)), calls]
 
 
-def _points(before: Cohort, after: Cohort, changed: np.ndarray | None) -> list[AcceptanceScore]:
+def _points(before: ScannerCases, after: ScannerCases, changed: np.ndarray | None) -> list[AcceptanceScore]:
     old = _one_score(before.scores, before.calls)
     if changed is None:
         new = _one_score(after.scores, after.calls)[after.calls != FAILED]
@@ -98,7 +98,7 @@ def _points(before: Cohort, after: Cohort, changed: np.ndarray | None) -> list[A
 
 
 def _changed(
-    cases: Cases, before: Cohort, after: Cohort, changed: np.ndarray, names: list[str | None]
+    cases: Cases, before: ScannerCases, after: ScannerCases, changed: np.ndarray, names: list[str | None]
 ) -> list[ChangedCall]:
     frame = pd.DataFrame(
         {
@@ -135,7 +135,7 @@ def _changed(
     ]
 
 
-def _warnings(cases: Cases, rules: Rules, before: Cohort, model: str, target: str) -> Iterator[str]:
+def _warnings(cases: Cases, rules: Rules, before: ScannerCases, model: str, target: str) -> Iterator[str]:
     yield from cases.warnings
     for reason in LeftOut:
         if specimens := [specimen for specimen, own in cases.left_out.items() if own == reason]:
@@ -183,7 +183,7 @@ def acceptance_findings(cases: Cases, rules: Rules, *, model: str, source: str, 
     names = call_names(rules, cases.classes, count_calls(before.scores, rules.cutoff))
     scanners = {Side.REFERENCE: source, Side.NEW: target, Side.BOTH: None}
     figures = list(describe(before, after, cases.repeat, rules, paired=cases.paired))
-    verdict = Acceptance(
+    verdict = AcceptanceRow(
         verdict=result.verdict,
         n_units=result.n_units,
         changed=result.changed,

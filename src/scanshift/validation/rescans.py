@@ -11,16 +11,16 @@ import pandas as pd
 
 from scanshift.base.acceptance_terms import LeftOut
 from scanshift.base.errors import InputError, listing
-from scanshift.base.rows.matched import Registration
+from scanshift.base.rows.matched import RegistrationRow
 from scanshift.base.sampling import cap_per_specimen
 from scanshift.base.tables import class_codes, matrix, select
 from scanshift.scores.calls import scores_in, scores_of
 from scanshift.stats.criteria import UNLABELLED
-from scanshift.study.acceptance import Scan
+from scanshift.study.acceptance import HeldOutSpecimen
 from scanshift.validation.cases import Cases
 
 ABOUT = ["specimen", "unit", "label"]
-NO_SCANS: Mapping[str, Scan] = {}
+NO_SCANS: Mapping[str, HeldOutSpecimen] = {}
 
 
 def _labels(frame: pd.DataFrame, classes: Sequence[str]) -> np.ndarray | None:
@@ -47,7 +47,9 @@ def left_out(on_reference: Iterable[str], on_new: Iterable[str]) -> dict[str, Le
     return not_rescanned | dict.fromkeys(sorted(after - before), LeftOut.NOT_ON_REFERENCE)
 
 
-def _with_failed_scans(new: pd.DataFrame, scanned: Mapping[str, Scan], unknown: Sequence[str | None]) -> pd.DataFrame:
+def _with_failed_scans(
+    new: pd.DataFrame, scanned: Mapping[str, HeldOutSpecimen], unknown: Sequence[str | None]
+) -> pd.DataFrame:
     """Rows without outputs for the specimens that have none. One without a label gets a row for each of `unknown`."""
     present = set(new["specimen"])
     rows = [
@@ -66,7 +68,7 @@ def other_cases(
     new: pd.DataFrame,
     classes: Sequence[str],
     cutoff: float | None,
-    scanned: Mapping[str, Scan] = NO_SCANS,
+    scanned: Mapping[str, HeldOutSpecimen] = NO_SCANS,
     *,
     patches: bool,
 ) -> Cases:
@@ -88,7 +90,7 @@ def slide_cases(
     new: pd.DataFrame,
     classes: Sequence[str],
     cutoff: float | None,
-    scanned: Mapping[str, Scan] = NO_SCANS,
+    scanned: Mapping[str, HeldOutSpecimen] = NO_SCANS,
 ) -> Cases:
     """One model's outputs on two scanners, with a row for each specimen. They are paired if any specimen is shared.
 
@@ -117,7 +119,7 @@ def slide_cases(
     return cases
 
 
-def unmatched_paths(registrations: Iterable[Registration]) -> set[str]:
+def unmatched_paths(registrations: Iterable[RegistrationRow]) -> set[str]:
     """The slides, of either scanner, that have a partner and gave no matched patch."""
     failed = [row for row in registrations if row.get("target_path") and not row.get("patches")]
     return {row["source_path"] for row in failed} | {row["target_path"] for row in failed}

@@ -16,7 +16,7 @@ class Move(TypedDict, total=False):
     target: Annotated[str, "The new scanner"]
 
 
-class Acceptance(Move, total=False):
+class AcceptanceRow(Move, total=False):
     """Whether a model may go live on a new scanner."""
 
     verdict: Annotated[Decision, "`pass` if every criterion is met, `fail` if some criterion is surely not"]
@@ -92,7 +92,7 @@ class LeftOutSpecimen(Move, total=False):
 
 
 class AcceptanceTables(TypedDict, total=False):
-    acceptance: list[Acceptance]
+    acceptance: list[AcceptanceRow]
     acceptance_criteria: list[AcceptanceCriterion]
     acceptance_measures: list[AcceptanceMeasure]
     acceptance_scores: list[AcceptanceScore]

@@ -22,7 +22,7 @@ class Picture(PictureAbout, total=False):
     jpeg: Annotated[str, "The image, in base64"]
 
 
-class Job(TypedDict, total=False):
+class DeviceRow(TypedDict, total=False):
     """Where a network ran."""
 
     job: Annotated[str, "What it did"]
@@ -35,4 +35,4 @@ class Job(TypedDict, total=False):
 
 class Attachments(TypedDict, total=False):
     pictures: list[Picture]
-    jobs: list[Job]
+    jobs: list[DeviceRow]

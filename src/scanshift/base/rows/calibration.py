@@ -12,7 +12,7 @@ from scanshift.base.rows.common import (
     PatchP,
     SlidePath,
     SpecimenP,
-    Tested,
+    StatisticColumns,
     Units,
 )
 
@@ -114,7 +114,7 @@ class TrainingStep(_OfArm, total=False):
     converged: Converged
 
 
-class Translator(_OfArm, total=False):
+class TranslatorRow(_OfArm, total=False):
     """How each CycleGAN ended."""
 
     steps: Annotated[int, "Steps of training"]
@@ -129,7 +129,7 @@ class _OfMeasure(_OfArm, total=False):
     network: Annotated[str, "`classifier`, or the encoder"]
 
 
-class ShiftLeft(_OfMeasure, Tested, total=False):
+class ShiftLeft(_OfMeasure, StatisticColumns, total=False):
     """The shift that is left between each arm's images and the target's."""
 
     null_q95: NullQuantile
@@ -184,7 +184,7 @@ class CalibrationTables(TypedDict, total=False):
     calibration_patients: list[PatientScore]
     calibration_filter: list[Filtered]
     calibration_training: list[TrainingStep]
-    calibration_translators: list[Translator]
+    calibration_translators: list[TranslatorRow]
     calibration_shift: list[ShiftLeft]
     calibration_colour: list[SetColour]
     calibration_values: list[SetValue]

@@ -46,7 +46,7 @@ class Quality(TypedDict, total=False):
     flag: Annotated[str, "`blurred`, `pale` or `giving no patch`"]
 
 
-class Design(TypedDict, total=False):
+class DesignRow(TypedDict, total=False):
     """What each scanner contributes."""
 
     scanner: Scanner
@@ -71,6 +71,6 @@ class Note(TypedDict, total=False):
 class CohortTables(TypedDict, total=False):
     slides: list[SlideFacts]
     quality: list[Quality]
-    design: list[Design]
+    design: list[DesignRow]
     notes: list[Note]
     damaged: list[Damaged]

@@ -2,7 +2,7 @@
 
 from typing import Annotated, TypedDict
 
-from scanshift.base.terms import Verdict
+from scanshift.base.terms import ShiftVerdict
 
 Low = Annotated[float, "Its lower 95% limit"]
 High = Annotated[float, "Its upper 95% limit"]
@@ -42,11 +42,13 @@ class EncoderPair(TypedDict, total=False):
     target: Second
 
 
-class Tested(TypedDict, total=False):
+class StatisticColumns(TypedDict, total=False):
     distance: Annotated[float, "KS distance, chi-squared, or the unbiased MMD², which can be slightly negative"]
     p_patch: PatchP
     p_specimen: SpecimenP
-    verdict: Annotated[Verdict, "`shift` if `p_adjusted` is at most `alpha`; `too few specimens` if it could not be"]
+    verdict: Annotated[
+        ShiftVerdict, "`shift` if `p_adjusted` is at most `alpha`; `too few specimens` if it could not be"
+    ]
     p_adjusted: Annotated[float, "`p_specimen` after Holm's adjustment within its family"]
     p_floor: Annotated[float, "The smallest p that the design allows"]
 
@@ -54,7 +56,7 @@ class Tested(TypedDict, total=False):
 NullQuantile = Annotated[float, "The statistic that the choice of specimens alone stays under 95% of the time"]
 
 
-class ShiftTest(Tested, total=False):
+class ShiftTest(StatisticColumns, total=False):
     statistic: Annotated[float, "What was permuted. For BBSD, the largest KS distance over classes on all patches"]
     null_q95: NullQuantile
     n_paired: Annotated[int, "Units on both scanners"]

@@ -8,7 +8,7 @@ from scanshift.base.rows.acceptance import AcceptanceCriterion, Move
 from scanshift.base.rows.common import Units
 
 
-class Outcome(StrEnum):
+class CorrectionOutcome(StrEnum):
     CORRECTED = "corrected"
     NO_GAIN = "no gain"  # one was chosen, but the choice did not help on held-out patients
     NOT_NEEDED = "not needed"  # `none` was chosen, and it passes or changes no call
@@ -38,7 +38,7 @@ class CorrectionTried(Tried, total=False):
 class CorrectionChoice(Tried, total=False):
     """The chosen correction for each model and new scanner, and where it is stored."""
 
-    outcome: Annotated[Outcome, "What the choice came to"]
+    outcome: Annotated[CorrectionOutcome, "What the choice came to"]
     changed_before: Annotated[float, "`changed` without a correction"]
     verdict_before: Annotated[Decision, "The acceptance verdict without a correction"]
     paired: Annotated[bool, "Whether it was fitted on rescans"]

@@ -13,14 +13,14 @@ class FeatureTest(EncoderPair, ShiftTest, total=False):
     """MMD between subsets with as many patches of each class."""
 
 
-class Mmd(FeatureTest, total=False):
+class MmdRow(FeatureTest, total=False):
     """Maximum mean discrepancy (MMD): whether two scanners' features differ."""
 
     distance_low: Annotated[float, "The lower 95% limit of `distance`, from a jackknife over units"]
     distance_high: High
 
 
-class Pad(TypedDict, total=False):
+class PadRow(TypedDict, total=False):
     """The proxy A-distance (PAD*): how well a small network tells scanners apart."""
 
     extractor: Extractor
@@ -72,7 +72,7 @@ class Projection(TypedDict, total=False):
     y: Annotated[float, "The second"]
 
 
-class Ranking(TypedDict, total=False):
+class RankingRow(TypedDict, total=False):
     """Encoders, the most robust first."""
 
     encoder: Encoder
@@ -96,10 +96,10 @@ class Ranking(TypedDict, total=False):
 
 
 class FeatureTables(TypedDict, total=False):
-    mmd: list[Mmd]
+    mmd: list[MmdRow]
     mmd_equal_mix: list[FeatureTest]
-    pad: list[Pad]
+    pad: list[PadRow]
     pad_scanners: list[PadScanner]
     layers: list[Layer]
     projections: list[Projection]
-    ranking: list[Ranking]
+    ranking: list[RankingRow]

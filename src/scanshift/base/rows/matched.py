@@ -7,7 +7,7 @@ from scanshift.base.rows.common import Cell, EncoderPair, High, Low, Pair, Patch
 ScoreChange = Annotated[float, "The change in the probability of the class that was called on the source"]
 
 
-class Registration(Pair, total=False):
+class RegistrationRow(Pair, total=False):
     """How each pair of scans was laid over one another."""
 
     specimen: Specimen
@@ -79,7 +79,7 @@ class Retrieval(EncoderPair, total=False):
 
 
 class MatchedTables(TypedDict, total=False):
-    registration: list[Registration]
+    registration: list[RegistrationRow]
     agreement: list[Agreement]
     agreement_curve: list[AgreementCurve]
     disagreement: list[Disagreement]

@@ -4,13 +4,13 @@ from typing import Annotated, TypedDict
 
 from scanshift.base.acceptance_terms import Decision
 from scanshift.base.rows.common import Cell, High, Low, OfClass, Patches, PatchP, ShiftTest, Units
-from scanshift.base.terms import Harm, NextStep, Verdict
+from scanshift.base.terms import Harm, NextStep, ShiftVerdict
 
 
 class Summary(Cell, total=False):
     """For each model and other scanner: the verdict, the loss, its likely cause, and what to do next."""
 
-    verdict: Annotated[Verdict, "The verdict of `bbsd`: whether the model's scores shift"]
+    verdict: Annotated[ShiftVerdict, "The verdict of `bbsd`: whether the model's scores shift"]
     loss: Annotated[float, "What the model loses against its own scanner"]
     loss_low: Low
     loss_high: High
@@ -101,7 +101,7 @@ class OutputTest(Cell, ShiftTest, total=False):
     """A variant of the test of a model's outputs: on its calls (hard), or at equal class mix."""
 
 
-class Bbsd(Cell, ShiftTest, OfClass, total=False):
+class BbsdRow(Cell, ShiftTest, OfClass, total=False):
     """Black-box shift detection (BBSD): whether a model's scores shift. `class` is the one that shifts most."""
 
     unfit: Annotated[bool, "Whether the model's confusion matrix is singular on its own scanner"]
@@ -182,7 +182,7 @@ class OutputTables(TypedDict, total=False):
     confusion: list[Confusion]
     predicted_shares: list[PredictedShare]
     roc: list[Roc]
-    bbsd: list[Bbsd]
+    bbsd: list[BbsdRow]
     bbsd_classes: list[BbsdClass]
     score_quantiles: list[ScoreQuantile]
     bbsd_hard: list[OutputTest]

@@ -16,7 +16,7 @@ from scanshift.models.classifier import Classifier, load_classifier, reference
 from scanshift.models.device import CPU, Device
 from scanshift.models.programs import Program, open_program, restore_program
 from scanshift.models.slide_level.outputs import Output, are_probabilities, as_logits, as_scores
-from scanshift.models.slide_level.programs import Layout, OwnNetwork, adapt, apparent_output, trial_values
+from scanshift.models.slide_level.programs import BagLayout, OwnNetwork, adapt, apparent_output, trial_values
 from scanshift.models.weights import DESCRIPTION, weights_digest
 from scanshift.study.settings import Model, Patches
 
@@ -197,5 +197,5 @@ def load_slide_model(folder: str | Path) -> SlideModel:
     about = read_json(Path(folder, DESCRIPTION))
     if about["kind"] != OWN:
         return SlideModel.of(load_classifier(folder), str(folder))
-    network = OwnNetwork(restore_program(about["program"], folder), Layout(**about["layout"]))
+    network = OwnNetwork(restore_program(about["program"], folder), BagLayout(**about["layout"]))
     return SlideModel(str(folder), network, about["n_in"], about["n_out"], Output(about["output"]), about)

@@ -17,7 +17,7 @@ EXPORT_ADVICE = "docs/slide-level-models.md shows how to export one."
 
 
 @dataclass(frozen=True)
-class Layout:
+class BagLayout:
     batched: bool  # the input is 1 x N x D, and not N x D
     values: str  # the name of the output with the slide's logits or score
     attention: str | None
@@ -31,7 +31,7 @@ def _as_weights(attention: torch.Tensor, n_patches: int) -> torch.Tensor:
 
 
 class OwnNetwork(SlideNetwork):
-    def __init__(self, program: Program, layout: Layout) -> None:
+    def __init__(self, program: Program, layout: BagLayout) -> None:
         super().__init__()
         self.program, self.layout = program, layout
 
@@ -49,7 +49,7 @@ def _trial_bag(n_patches: int, n_features: int, level: float = 0, seed: int = 0)
     return centre + torch.randn(n_patches, n_features, generator=generator)
 
 
-def _layout(program: Program, n_features: int, batched: bool) -> Layout:
+def _layout(program: Program, n_features: int, batched: bool) -> BagLayout:
     bags = [_trial_bag(size, n_features) for size in TRIAL_SIZES]
     few, many = (named_tensors(program(bag[None] if batched else bag)) for bag in bags)
     floats = [name for name in few if few[name].is_floating_point()]
@@ -61,7 +61,7 @@ def _layout(program: Program, n_features: int, batched: bool) -> Layout:
     size = TRIAL_SIZES[0]
     weighings = [(size,), (few[values].numel(), size)]  # one for the slide, or one for each class
     of_patches = [name for name in floats if tuple(few[name].squeeze().shape) in weighings]
-    return Layout(batched, values, next(iter(of_patches), None))
+    return BagLayout(batched, values, next(iter(of_patches), None))
 
 
 def _forms(program: Program, n_features: int, name: str) -> list[bool]:

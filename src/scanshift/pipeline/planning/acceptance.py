@@ -9,7 +9,7 @@ from scanshift.pipeline.planning.explain import matched_store
 from scanshift.pipeline.planning.job import Job, Names, Store, seed_of
 from scanshift.pipeline.planning.models import each_cell
 from scanshift.pipeline.planning.paths import RESULTS, Input
-from scanshift.study.acceptance import Acceptance, Judged, Scan
+from scanshift.study.acceptance import Acceptance, HeldOutSpecimen, Judged
 from scanshift.study.cohort import class_of
 from scanshift.study.plan import Study
 
@@ -17,10 +17,10 @@ from scanshift.study.plan import Study
 PICTURED, PICTURED_WITHOUT_REFERENCE = 6, 3
 
 
-def scans_of(study: Study, scanner: str) -> dict[str, Scan]:
+def scans_of(study: Study, scanner: str) -> dict[str, HeldOutSpecimen]:
     """A scanner's test specimens. Any of them that later gives no output counts as a failed scan."""
     return {
-        slide.specimen: Scan(slide.unit, class_of(study.classes, slide.label) if slide.label else None)
+        slide.specimen: HeldOutSpecimen(slide.unit, class_of(study.classes, slide.label) if slide.label else None)
         for slide in study.by_scanner[scanner]
         if slide.split == "test"
     }
@@ -54,7 +54,7 @@ class Accept(Job):
     target: str
     logits: dict[str, Input]  # of the source's models, by the scanner that they ran on
     matched: Matched | None
-    scanned: dict[str, Scan]
+    scanned: dict[str, HeldOutSpecimen]
     models: dict[str, Judged]
     margins: Acceptance
     per_specimen: int

@@ -10,7 +10,7 @@ from scanshift.pipeline.planning.paths import RESULTS, Input, Pattern
 from scanshift.pipeline.planning.scale import settled
 from scanshift.pipeline.planning.translation import arm_store, calibration_of, calibration_store, each_arm, source_store
 from scanshift.study.arms import ARMS
-from scanshift.study.calibration import Classifier, Filter
+from scanshift.study.calibration import ClassifierSettings, Filter
 from scanshift.study.cohort import Cohort
 from scanshift.study.config import Mmd
 from scanshift.study.plan import Study
@@ -56,7 +56,7 @@ class TrainArm(NetworkJob):
     scanner: str
     store: Store
     weights: Input | None
-    settings: Classifier
+    settings: ClassifierSettings
     classes: list[str]
     diagnoses: dict[str, int]
     scaling: str

@@ -13,10 +13,10 @@ from scanshift.pipeline.planning.patches import PatchSource, patches_of
 from scanshift.pipeline.planning.paths import Input
 from scanshift.pipeline.planning.scale import settled
 from scanshift.pipeline.planning.slide_level import BagSource, bags_by_encoder
-from scanshift.study.acceptance import Acceptance, Judged, Scan
+from scanshift.study.acceptance import Acceptance, HeldOutSpecimen, Judged
 from scanshift.study.arms import CROSS_ORGAN
 from scanshift.study.cohort import Cohort
-from scanshift.study.correction import Correction
+from scanshift.study.correction import CorrectionSettings
 from scanshift.study.plan import Study
 from scanshift.study.settings import Model, Patches
 
@@ -35,12 +35,12 @@ def _models(study: Study, source: str, target: str) -> dict[str, Model]:
 
 
 @dataclass(frozen=True)
-class Translator:
+class TranslatorSource:
     folder: Input
     patches: Patches
 
 
-def _translator(study: Study, root: str, source: str, target: str) -> Translator | None:
+def _translator(study: Study, root: str, source: str, target: str) -> TranslatorSource | None:
     """The cross-organ CycleGAN between these scanners, if it was fitted at the models' scale."""
     calibration = study.config.calibration
     if not calibration or calibration.source != source or target not in calibration.target:
@@ -48,7 +48,7 @@ def _translator(study: Study, root: str, source: str, target: str) -> Translator
     patches = settled(study, calibration.patches)
     if CROSS_ORGAN.name not in study.arms(target) or patches.mpp != settled(study).mpp:
         return None
-    return Translator(paths.TRANSLATOR.at(root, arm=CROSS_ORGAN.name, target=target), patches)
+    return TranslatorSource(paths.TRANSLATOR.at(root, arm=CROSS_ORGAN.name, target=target), patches)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +62,7 @@ class Correct(NetworkJob):
     judged: dict[str, Judged]  # by model
     patch_logits: dict[str, Input]  # by the scanner that the models ran on. Empty without a patch model
     slide_logits: dict[str, Input]  # likewise
-    scanned: dict[str, Scan]
+    scanned: dict[str, HeldOutSpecimen]
     margins: Acceptance
     per_specimen: int
     encoders: dict[str, Input]  # none in a study from feature files
@@ -71,10 +71,10 @@ class Correct(NetworkJob):
     unmatched: dict[str, PatchSource]  # by scanner, where patches that are not matched may serve
     bags: dict[str, dict[str, BagSource]]  # by scanner, and then by encoder
     cohorts: dict[str, Cohort]
-    translator: Translator | None
+    translator: TranslatorSource | None
     patches: Patches | None  # None in a study from feature files
     scaling: str
-    settings: Correction
+    settings: CorrectionSettings
     seed: int
 
     @classmethod

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 from scanshift.base.digests import digest
 from scanshift.pipeline.planning import paths
 from scanshift.pipeline.planning.job import Job, Names, NetworkJob
-from scanshift.pipeline.planning.patches import PatchSource, Tile, TileTissue, patches_of
+from scanshift.pipeline.planning.patches import PatchSource, TileJob, TileTissue, patches_of
 from scanshift.pipeline.planning.paths import After, Input, Pattern
 from scanshift.pipeline.planning.scale import settled
 from scanshift.pipeline.versions import module_fingerprint
@@ -26,7 +26,7 @@ class Encode(NetworkJob):
     outputs: ClassVar = {"shard": paths.SHARD}
     on_demand = True
     needs_its_entries = True
-    tiled_by: ClassVar[type[Tile]] = Tile
+    tiled_by: ClassVar[type[TileJob]] = TileJob
 
     scanner: str
     shard: str
@@ -53,7 +53,7 @@ class Encode(NetworkJob):
         cohort = study.cohort(scanner, study.shards(scanner)[shard])
         slides = [(cohort.pixels_of(s.path), cohort.shapes[s.path], s.specimen, s.label) for s in cohort.slides]
         rules = study.classes, study.config.damaged_slides, module_fingerprint("scanshift.slides.tiling")
-        is_sample = cls.tiled_by is Tile
+        is_sample = cls.tiled_by is TileJob
         return cls(
             scanner=scanner,
             shard=shard,

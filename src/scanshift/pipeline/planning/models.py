@@ -41,7 +41,7 @@ def features_by_scanner(study: Study, encoder: str) -> dict[str, Input]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Training(NetworkJob):
+class TrainingJob(NetworkJob):
     """A head has `features` and its `encoder`. Any other model has `stores`, and `weights` if it is fine-tuned."""
 
     trains = True
@@ -58,7 +58,7 @@ class Training(NetworkJob):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Train(Training):
+class Train(TrainingJob):
     rule = "train"
     outputs: ClassVar = {"folder": paths.MODEL}
 
@@ -93,7 +93,7 @@ class Train(Training):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainPooled(Training):
+class TrainPooled(TrainingJob):
     rule = "train_pooled"
     script = "train"
     outputs: ClassVar = {"folder": paths.POOLED_MODEL}

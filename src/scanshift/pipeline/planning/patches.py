@@ -41,7 +41,7 @@ def patches_of(study: Study, scanner: str) -> PatchSource:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tile(Job):
+class TileJob(Job):
     rule = "tile"
     outputs: ClassVar = {"patches": paths.INDEX, "findings": paths.TILING}
 
@@ -71,7 +71,7 @@ class Tile(Job):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TileTissue(Tile):
+class TileTissue(TileJob):
     """All of each slide's tissue, for slide-level models."""
 
     rule = "tile_tissue"
@@ -110,4 +110,4 @@ class Pixels(Job):
         return cls(scanner=scanner, index=index, cohort=study.cohort(scanner), patches=settled(study))
 
 
-JOBS: tuple[type[Job], ...] = (Tile, TileTissue, Pixels)
+JOBS: tuple[type[Job], ...] = (TileJob, TileTissue, Pixels)

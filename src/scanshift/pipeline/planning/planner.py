@@ -17,7 +17,7 @@ from scanshift.study.hardware import Request
 from scanshift.study.plan import Study
 
 
-class State(Enum):
+class JobState(Enum):
     CURRENT = auto()  # and so is every job before it
     OUTDATED = auto()  # by its own record
     FOLLOWS = auto()  # up to date by its own record, but a job before it may run
@@ -30,7 +30,7 @@ class Planner:
         self.study, self.scripts, self.request = study, scripts, request
         self.running = False
         self._jobs: dict[tuple[object, ...], Job] = {}
-        self._states: dict[str, State] = {}
+        self._states: dict[str, JobState] = {}
         self._records = Records()
         config = study.config
         self._names = {slug(name): name for name in (*study.scanners, *config.encoders, *config.models)}
@@ -78,20 +78,20 @@ class Planner:
     def _producers(self) -> dict[str, Job]:
         return {path: job for job in self.possible_jobs() for path in job.all_outputs()}
 
-    def state(self, job: Job) -> State:
+    def state(self, job: Job) -> JobState:
         """As it was before the run began."""
         key = job.all_outputs()[0]
         if key not in self._states:
             self._states[key] = self._state(job)
         return self._states[key]
 
-    def _state(self, job: Job) -> State:
+    def _state(self, job: Job) -> JobState:
         if not self._records.are_current(job.all_outputs(), self.fingerprint(job), job.inputs()):
-            return State.OUTDATED
+            return JobState.OUTDATED
         if job.needs_its_entries and not all((FOLDER / name).exists() for name in entries_of(job.all_outputs())):
-            return State.OUTDATED
+            return JobState.OUTDATED
         for path in job.inputs():
             producer = self._producers.get(path)
-            if producer is None or self.state(producer) is not State.CURRENT:
-                return State.FOLLOWS
-        return State.CURRENT
+            if producer is None or self.state(producer) is not JobState.CURRENT:
+                return JobState.FOLLOWS
+        return JobState.CURRENT

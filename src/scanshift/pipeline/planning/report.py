@@ -43,7 +43,7 @@ class ReviewDesign(Job):
         return cls(
             study=study,
             described=repr((study.config, cohorts, study.sheet.warnings, skipped)),
-            tilings=outputs_of(study, patches.Tile, "findings"),
+            tilings=outputs_of(study, patches.TileJob, "findings"),
         )
 
 
@@ -136,7 +136,7 @@ class RecordProvenance(Job):
     @classmethod
     def of(cls, study: Study) -> Self:
         networks = sources.DownloadWeights, sources.ImportModel, slide_level.ImportSlideModel
-        tiled = [names["scanner"] for names in patches.Tile.each(study)]
+        tiled = [names["scanner"] for names in patches.TileJob.each(study)]
         read = [
             (paths.FEATURES.at(**names), digest(study.cohort(names["scanner"]).images))
             for names in stored_features.ReadFeatures.each(study)

@@ -13,7 +13,7 @@ from scanshift.base import slide_cache
 from scanshift.base.digests import slug
 from scanshift.base.storage import read_json
 from scanshift.pipeline.planning.encoding import Encode, Features
-from scanshift.pipeline.planning.models import Training
+from scanshift.pipeline.planning.models import TrainingJob
 from scanshift.study.plan import Study
 
 MAX_READERS = 8
@@ -118,12 +118,12 @@ class Needs:
         names = [part["entries"][job.encoder] for part in parts if job.encoder in part["entries"]]
         return int(attempt * (2000 + 3 * megabytes(str(slide_cache.FOLDER / name) for name in names)))
 
-    def training_minutes(self, job: Training, attempt: int) -> int:
+    def training_minutes(self, job: TrainingJob, attempt: int) -> int:
         patches = 1e6 * megabytes([job.features, *(store.pixels for store in job.stores)]) / PATCH_BYTES
         passes = TRAINING_COST * job.settings.epochs
         return self._allowed(attempt * (20 + passes * self._network_minutes(patches, megabytes([job.weights]))))
 
-    def training_memory(self, job: Training, attempt: int) -> int:
+    def training_memory(self, job: TrainingJob, attempt: int) -> int:
         """Features are held whole, and weights with their gradients and Adam's moments. Pixels stay on disk."""
         return int(attempt * (8000 + 4 * megabytes([job.features, job.weights])))
 

@@ -13,7 +13,7 @@ from scanshift.study.plan import Study
 
 
 @dataclass(frozen=True, kw_only=True)
-class Mmd(Job):
+class MmdJob(Job):
     rule = "mmd"
     outputs: ClassVar = {"findings": paths.MMD}
 
@@ -53,7 +53,7 @@ class Mmd(Job):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Bbsd(Job):
+class BbsdJob(Job):
     rule = "bbsd"
     outputs: ClassVar = {"findings": paths.BBSD}
 
@@ -89,7 +89,7 @@ class Bbsd(Job):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pad(NetworkJob):
+class PadJob(NetworkJob):
     rule = "pad"
     outputs: ClassVar = {"findings": paths.PAD}
 
@@ -114,4 +114,4 @@ class Pad(NetworkJob):
         return cls(root=root, extractor=extractor, features=features, settings=settings, splits=splits, seed=seed)
 
 
-JOBS: tuple[type[Job], ...] = (Mmd, Bbsd, Pad)
+JOBS: tuple[type[Job], ...] = (MmdJob, BbsdJob, PadJob)

@@ -12,7 +12,7 @@ from scanshift.pipeline.planning.job import Job, Names, NetworkJob, seed_of
 from scanshift.pipeline.planning.paths import RESULTS, Input
 from scanshift.pipeline.planning.scale import settled
 from scanshift.pipeline.planning.sources import network_settings
-from scanshift.study.acceptance import Acceptance, Judged, Scan
+from scanshift.study.acceptance import Acceptance, HeldOutSpecimen, Judged
 from scanshift.study.cohort import Cohort
 from scanshift.study.networks import local_files
 from scanshift.study.plan import Study
@@ -162,7 +162,7 @@ class JudgeSlides(Job):
     target: str
     logits: dict[str, Input]  # of the source's models, by the scanner that they ran on
     models: dict[str, Judged]
-    scanned: dict[str, Scan]
+    scanned: dict[str, HeldOutSpecimen]
     margins: Acceptance
     draws: int
     n_resamples: int

@@ -9,7 +9,7 @@ from typing import ClassVar, Self
 
 from scanshift.pipeline.planning import paths
 from scanshift.pipeline.planning.job import Job, Names, NetworkJob, Store, seed_of
-from scanshift.pipeline.planning.patches import Pixels, Tile
+from scanshift.pipeline.planning.patches import Pixels, TileJob
 from scanshift.pipeline.planning.paths import Input
 from scanshift.pipeline.planning.scale import settled
 from scanshift.pipeline.planning.sources import files_to_come
@@ -73,7 +73,7 @@ def _arms_with(study: Study, images: Images) -> list[Names]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TileCalibration(Tile):
+class TileCalibration(TileJob):
     rule = "tile_calibration"
     script = "tile"
     outputs: ClassVar = {"patches": paths.CALIBRATION_INDEX, "findings": paths.CALIBRATION_TILING}

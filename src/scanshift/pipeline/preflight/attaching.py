@@ -29,7 +29,7 @@ def _beside(slide: Path, files: set[Path]) -> list[Path]:
     ]
 
 
-class _Matcher:
+class _Attacher:
     def __init__(
         self, found: Inventory, slides: Mapping[Path, Slide], probes: Mapping[Path, Probe], memo: Memo
     ) -> None:
@@ -100,7 +100,7 @@ class _Matcher:
 
 def attach(found: Inventory, slides: Mapping[Path, Slide], probes: Mapping[Path, Probe], memo: Memo) -> Attached:
     """Every annotation file of the inventory ends up attached, or left out."""
-    matcher = _Matcher(found, slides, probes, memo)
+    matcher = _Attacher(found, slides, probes, memo)
     matcher.own_files()
     reach = matcher.shared_files()
     matcher.drop_ambiguous()

@@ -3,10 +3,10 @@
 import shutil
 from collections.abc import Iterator
 
-from scanshift.base.rows.cohort import Design
+from scanshift.base.rows.cohort import DesignRow
 from scanshift.base.spreadsheets import aligned
 from scanshift.pipeline.preflight import purpose
-from scanshift.pipeline.preflight.facts import Facts
+from scanshift.pipeline.preflight.facts import StudyFacts
 from scanshift.pipeline.preflight.warnings import find_warnings
 from scanshift.slides.grid import with_scale
 from scanshift.stats.design import smallest_p
@@ -18,7 +18,7 @@ FEATURE_BYTES = 4 * 1024  # of one patch and encoder, for a typical width
 NETWORK_BYTES = 100e6  # of a fine-tuned network; an encoder is taken as four of these
 
 
-def design(facts: Facts) -> list[Design]:
+def design(facts: StudyFacts) -> list[DesignRow]:
     study = facts.study
     units = {scanner: study.units(scanner) for scanner in study.scanners}
     return [
@@ -38,7 +38,7 @@ def design(facts: Facts) -> list[Design]:
     ]
 
 
-def disk_bytes(facts: Facts) -> float:
+def disk_bytes(facts: StudyFacts) -> float:
     """An upper estimate: it takes every cell of every grid for tissue."""
     study, config, size = facts.study, facts.config, facts.patches.size
     patches = sum(facts.most_patches(slide, facts.patches) for slide in facts.slides)
@@ -86,18 +86,18 @@ def _floors(study: Study) -> Iterator[list[object]]:
         yield row
 
 
-def _scanners(facts: Facts) -> Iterator[str]:
+def _scanners(facts: StudyFacts) -> Iterator[str]:
     yield "Scanners (train, val and test count patients where the sheet names them, else specimens)"
     header = ["scanner", "slides", "specimens", "units", "shared", *SHARES, "µm/px", "with ICC profile"]
     yield from aligned([header, *(list(row.values()) for row in design(facts))])
 
 
-def _pairs(facts: Facts) -> Iterator[str]:
+def _pairs(facts: StudyFacts) -> Iterator[str]:
     yield "\nPairs, and the smallest p that each design allows"
     yield from aligned([["pair", "design", "MMD", "BBSD"], *_floors(facts.study)])
 
 
-def _classes(facts: Facts) -> Iterator[str]:
+def _classes(facts: StudyFacts) -> Iterator[str]:
     study = facts.study
     if not study.classes or not facts.complete:
         return
@@ -109,7 +109,7 @@ def _classes(facts: Facts) -> Iterator[str]:
     yield from aligned(rows)
 
 
-def _patches(facts: Facts) -> Iterator[str]:
+def _patches(facts: StudyFacts) -> Iterator[str]:
     if files := facts.feature_files:
         sizes, made_by = sorted(files.n_patches.values()), f", from {files.encoder}" if files.encoder else ""
         yield f"\nFeatures: {files.n_features} a patch{made_by}. The files hold {sizes[0]:,} to {sizes[-1]:,} patches"
@@ -123,7 +123,7 @@ def _patches(facts: Facts) -> Iterator[str]:
         yield "Slides that are yet to be generated or downloaded were not checked"
 
 
-def _warnings(facts: Facts) -> Iterator[str]:
+def _warnings(facts: StudyFacts) -> Iterator[str]:
     return (f"\nWarning: {text}" for text in find_warnings(facts))
 
 
@@ -138,6 +138,6 @@ SECTIONS = (
 )
 
 
-def describe(facts: Facts) -> Iterator[str]:
+def describe(facts: StudyFacts) -> Iterator[str]:
     for section in SECTIONS:
         yield from section(facts)

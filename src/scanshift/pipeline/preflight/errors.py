@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from scanshift.base.errors import listing
 from scanshift.pipeline.preflight import labelling, purpose, slide_level
-from scanshift.pipeline.preflight.facts import Facts
+from scanshift.pipeline.preflight.facts import StudyFacts
 from scanshift.slides.grid import extent_of, is_precut, with_scale
 from scanshift.study.config import POOLED
 from scanshift.study.settings import Patches
@@ -18,7 +18,7 @@ def _rows(slides: Sequence[Slide]) -> str:
     return f"row {numbers}" if len(slides) == 1 else f"rows {numbers}"
 
 
-def _files(facts: Facts) -> Iterator[str]:
+def _files(facts: StudyFacts) -> Iterator[str]:
     config = facts.config
     if config.annotations and not facts.coco and not (config.download or config.synthetic):
         yield f"annotations: {config.annotations} does not exist."
@@ -37,7 +37,7 @@ def _files(facts: Facts) -> Iterator[str]:
                 yield f"{key}: {path} does not exist."
 
 
-def _patches(facts: Facts, slides: Sequence[Slide], patches: Patches, what: str) -> Iterator[str]:
+def _patches(facts: StudyFacts, slides: Sequence[Slide], patches: Patches, what: str) -> Iterator[str]:
     readable = [slide for slide in slides if facts[slide].size[0]]
     unknown = [slide for slide in readable if not facts[slide].mpp and not is_precut(facts[slide], patches)]
     if patches.mpp and unknown:
@@ -53,13 +53,13 @@ def _patches(facts: Facts, slides: Sequence[Slide], patches: Patches, what: str)
         )
 
 
-def _two_classes(facts: Facts, slides: Sequence[Slide], what: str) -> Iterator[str]:
+def _two_classes(facts: StudyFacts, slides: Sequence[Slide], what: str) -> Iterator[str]:
     found = facts.class_counts(slide for slide in slides if slide.split == "train")
     if facts.complete and len(found) < 2:
         yield f"The training split of {what} has the classes {listing(found)}, and a model needs two."
 
 
-def _models(facts: Facts) -> Iterator[str]:
+def _models(facts: StudyFacts) -> Iterator[str]:
     study, config = facts.study, facts.config
     for name, model in config.models.items():
         if model.imported and model.source not in study.scanners:
@@ -84,7 +84,7 @@ def _models(facts: Facts) -> Iterator[str]:
         )
 
 
-def _calibration(facts: Facts) -> Iterator[str]:
+def _calibration(facts: StudyFacts) -> Iterator[str]:
     study, calibration = facts.study, facts.config.calibration
     if not calibration:
         return
@@ -127,11 +127,11 @@ def _calibration(facts: Facts) -> Iterator[str]:
         )
 
 
-def _sheet(facts: Facts) -> Iterator[str]:
+def _sheet(facts: StudyFacts) -> Iterator[str]:
     yield from facts.study.sheet.errors
 
 
-def _scanners(facts: Facts) -> Iterator[str]:
+def _scanners(facts: StudyFacts) -> Iterator[str]:
     study = facts.study
     if len(study.scanners) < 2:
         absent = ""
@@ -142,7 +142,7 @@ def _scanners(facts: Facts) -> Iterator[str]:
         yield from _patches(facts, slides, facts.patches, f"scanner '{scanner}'")
 
 
-def _slide_level(facts: Facts) -> Iterator[str]:
+def _slide_level(facts: StudyFacts) -> Iterator[str]:
     if facts.feature_files:
         yield from slide_level.feature_errors(facts.study, facts.feature_files)
     yield from slide_level.model_errors(facts.study)
@@ -162,5 +162,5 @@ CHECKS = (
 )
 
 
-def find_errors(facts: Facts) -> list[str]:
+def find_errors(facts: StudyFacts) -> list[str]:
     return list(dict.fromkeys(error for check in CHECKS for error in check(facts)))

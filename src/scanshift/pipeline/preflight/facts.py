@@ -17,7 +17,7 @@ from scanshift.study.settings import Patches
 from scanshift.study.sheet import Slide
 
 
-class Facts:
+class StudyFacts:
     def __init__(self, study: Study, memo: Memo | None = None) -> None:
         self.study, self.config = study, study.config
         coco = study.config.annotations

@@ -10,7 +10,7 @@ from typing import Any
 from scanshift.base.errors import InputError, listing
 from scanshift.pipeline.preflight.drafting import class_names, resamples_for
 from scanshift.pipeline.preflight.errors import find_errors
-from scanshift.pipeline.preflight.facts import Facts
+from scanshift.pipeline.preflight.facts import StudyFacts
 from scanshift.pipeline.preflight.feature_folders import chosen_files, locate
 from scanshift.pipeline.preflight.inventory import Inventory, Reason
 from scanshift.pipeline.preflight.naming import compiled, identify, reconcile
@@ -90,7 +90,7 @@ def _errors(values: dict[str, Any], rows: Mapping[Path, Row], out: Path) -> list
         elsewhere["models"] = {"own": {"checkpoint": os.path.abspath(out / values["own_model"]["checkpoint"])}}
     with tempfile.TemporaryDirectory() as scratch:
         write_study(Path(scratch), render("features.yaml.j2", **values), COLUMNS, rows.values())
-        return find_errors(Facts(load_study([Path(scratch, STUDY)], elsewhere)))
+        return find_errors(StudyFacts(load_study([Path(scratch, STUDY)], elsewhere)))
 
 
 def init_from_features(

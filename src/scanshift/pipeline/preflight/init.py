@@ -13,7 +13,7 @@ from scanshift.base.errors import InputError, listing
 from scanshift.pipeline.preflight.attaching import attach
 from scanshift.pipeline.preflight.drafting import Draft, class_names, may_be_cut, patch_settings, resamples_for
 from scanshift.pipeline.preflight.errors import find_errors
-from scanshift.pipeline.preflight.facts import Facts
+from scanshift.pipeline.preflight.facts import StudyFacts
 from scanshift.pipeline.preflight.feature_init import has_features, has_only_features, init_from_features
 from scanshift.pipeline.preflight.inventory import SLIDE_SUFFIX, Inventory, Reason, take_inventory
 from scanshift.pipeline.preflight.memo import Memo
@@ -115,14 +115,14 @@ def _text(draft: Draft) -> str:
     return render("study.yaml.j2", **vars(draft))
 
 
-def _tried(draft: Draft, rows: Mapping[Path, Row], out: Path, memo: Memo) -> Facts:
+def _tried(draft: Draft, rows: Mapping[Path, Row], out: Path, memo: Memo) -> StudyFacts:
     """What `check` would find, with nothing written to `out`."""
     with tempfile.TemporaryDirectory() as scratch:
         write_study(Path(scratch), _text(draft), COLUMNS, rows.values())
         elsewhere: dict[str, Any] = {"folder": os.path.abspath(out)}
         if draft.own_model:
             elsewhere["models"] = {"own": {"checkpoint": os.path.abspath(out / draft.own_model["checkpoint"])}}
-        return Facts(load_study([Path(scratch, STUDY)], elsewhere), memo)
+        return StudyFacts(load_study([Path(scratch, STUDY)], elsewhere), memo)
 
 
 def _settle(draft: Draft, rows: Mapping[Path, Row], out: Path, memo: Memo) -> Iterator[str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from scanshift.base.errors import InputError, listing
-from scanshift.pipeline.preflight.facts import Facts
+from scanshift.pipeline.preflight.facts import StudyFacts
 from scanshift.pipeline.preflight.probes import Probe, Size
 from scanshift.slides.maps import Area
 from scanshift.slides.masks import coverable
@@ -28,12 +28,12 @@ def fits_stated_size(probe: Probe) -> bool:
     return not stated or any(are_alike([stated, own]) for own in (probe.size, probe.scanned))
 
 
-def _source(facts: Facts, slide: Slide) -> str:
+def _source(facts: StudyFacts, slide: Slide) -> str:
     file = os.path.basename(slide.annotation or facts.coco or "")
     return f"the image '{facts[slide].image}' of {file}" if facts[slide].image else file
 
 
-def _sharing(facts: Facts) -> list[list[Slide]]:
+def _sharing(facts: StudyFacts) -> list[list[Slide]]:
     """Groups of slides that get the same shapes."""
     takers = defaultdict(list)
     for slide in facts.slides:
@@ -42,7 +42,7 @@ def _sharing(facts: Facts) -> list[list[Slide]]:
     return [slides for slides in takers.values() if len(slides) > 1]
 
 
-def taken_from_another(facts: Facts) -> Iterator[str]:
+def taken_from_another(facts: StudyFacts) -> Iterator[str]:
     """An error: slides of unlike sizes cannot have the same shapes."""
     for slides in _sharing(facts) if facts.study.classes else []:
         if not are_alike(facts[slide].scanned for slide in slides):
@@ -51,7 +51,7 @@ def taken_from_another(facts: Facts) -> Iterator[str]:
             yield f"The shapes of {_source(facts, slides[0])} would label slides of unlike sizes: {sized}. {remedy}"
 
 
-def misshapen_masks(facts: Facts) -> Iterator[str]:
+def misshapen_masks(facts: StudyFacts) -> Iterator[str]:
     """An error, where a calibration would stop at the mask."""
     for slide in facts.study.slides if facts.config.calibration else []:
         probe = facts[slide]
@@ -63,7 +63,7 @@ def misshapen_masks(facts: Facts) -> Iterator[str]:
                     yield f"{os.path.basename(facts.config.slides)}, row {slide.row}: {error}"
 
 
-def shared(facts: Facts) -> Iterator[str]:
+def shared(facts: StudyFacts) -> Iterator[str]:
     if groups := _sharing(facts):
         yield (
             f"{sum(map(len, groups))} slides share their shapes with another: {_source(facts, groups[0][0])} labels "
@@ -71,7 +71,7 @@ def shared(facts: Facts) -> Iterator[str]:
         )
 
 
-def unmatched(facts: Facts) -> Iterator[str]:
+def unmatched(facts: StudyFacts) -> Iterator[str]:
     if absent := [slide for slide in facts.slides if slide.annotation and not facts[slide].annotated]:
         yield (
             f"The COCO files that the sheet names for {listing(slide.path for slide in absent)} list no image of "
@@ -91,7 +91,7 @@ def unmatched(facts: Facts) -> Iterator[str]:
         yield f"{len(unused)} images of {name} match no slide: {listing(unused)}."
 
 
-def empty(facts: Facts) -> Iterator[str]:
+def empty(facts: StudyFacts) -> Iterator[str]:
     """With classes, such slides are among those whose annotations label nothing."""
     shapeless = [slide.path for slide in facts.slides if facts[slide].annotated and not facts[slide].areas]
     if shapeless and not facts.study.classes:
@@ -102,7 +102,7 @@ def empty(facts: Facts) -> Iterator[str]:
         )
 
 
-def drawn_on_another_image(facts: Facts) -> Iterator[str]:
+def drawn_on_another_image(facts: StudyFacts) -> Iterator[str]:
     probes = [(slide, facts[slide]) for slide in facts.slides if facts[slide].areas and facts[slide].size[0]]
     if resized := [(slide, probe) for slide, probe in probes if not fits_stated_size(probe)]:
         slide, probe = resized[0]
@@ -127,7 +127,7 @@ def drawn_on_another_image(facts: Facts) -> Iterator[str]:
         )
 
 
-def class_order(facts: Facts) -> Iterator[str]:
+def class_order(facts: StudyFacts) -> Iterator[str]:
     """Without `classes`, the order is the alphabet's, which knows nothing of what is worse."""
     study, config = facts.study, facts.config
     if config.classes or len(study.classes) < 2:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from scanshift.base.errors import listing
-from scanshift.pipeline.preflight.facts import Facts
+from scanshift.pipeline.preflight.facts import StudyFacts
 from scanshift.study.acceptance import Acceptance
 from scanshift.study.plan import Study
 from scanshift.study.sheet import Slide
@@ -42,7 +42,7 @@ def _labelled(study: Study, scanner: str) -> set[str]:
     return {slide.unit for slide in study.labelled(_tested(study, scanner))}
 
 
-def errors(facts: Facts) -> Iterator[str]:
+def errors(facts: StudyFacts) -> Iterator[str]:
     study, config = facts.study, facts.config
     if config.reference and config.reference not in study.scanners:
         yield f"reference: the sheet has no scanner '{config.reference}'; found {listing(study.scanners)}."
@@ -64,7 +64,7 @@ def errors(facts: Facts) -> Iterator[str]:
             yield f"acceptance.max_loss needs labelled test slides, and {listing(unlabelled)} has none."
 
 
-def warnings(facts: Facts) -> Iterator[str]:
+def warnings(facts: StudyFacts) -> Iterator[str]:
     study = facts.study
     if not study.trains_nothing:
         return
@@ -116,7 +116,7 @@ def _can_show(study: Study, source: str, target: str, level: str) -> str:
     return f"{lacking}, {n} labelled: can pass or fail, if both scanners saw a like mix of cases."
 
 
-def reach(facts: Facts) -> Iterator[str]:
+def reach(facts: StudyFacts) -> Iterator[str]:
     """For `scanshift check`."""
     study = facts.study
     yield "\nWhat this design can show (counts are test patients or specimens)"

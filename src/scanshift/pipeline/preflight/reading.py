@@ -9,7 +9,7 @@ import numpy as np
 
 from scanshift.base.digests import digest
 from scanshift.base.errors import InputError, listing
-from scanshift.pipeline.preflight.facts import Facts
+from scanshift.pipeline.preflight.facts import StudyFacts
 from scanshift.pipeline.preflight.memo import Memo
 from scanshift.slides.fidelity import Fidelity, fidelity
 from scanshift.slides.grid import extent_of
@@ -27,21 +27,21 @@ DARK = 60
 REMEDY = "`patches: {pyramid: false}` reads level 0 of every slide, which is slower but treats all alike."
 
 
-def _downsample(facts: Facts, slide: Slide) -> float:
+def _downsample(facts: StudyFacts, slide: Slide) -> float:
     return extent_of(facts[slide], facts.patches) / facts.patches.size
 
 
-def _level(facts: Facts, slide: Slide) -> int:
+def _level(facts: StudyFacts, slide: Slide) -> int:
     return level_for(facts[slide].downsamples, _downsample(facts, slide)) if facts.patches.pyramid else 0
 
 
-def _usable(facts: Facts) -> dict[str, list[Slide]]:
+def _usable(facts: StudyFacts) -> dict[str, list[Slide]]:
     by_scanner = facts.study.by_scanner.items()
     usable = {name: [slide for slide in own if facts.most_patches(slide, facts.patches)] for name, own in by_scanner}
     return {name: slides for name, slides in usable.items() if slides}
 
 
-def _measured(facts: Facts, slide: Slide, memo: Memo) -> Fidelity | None:
+def _measured(facts: StudyFacts, slide: Slide, memo: Memo) -> Fidelity | None:
     if not _level(facts, slide):
         return Fidelity()
     key = memo.key(pixel_files(slide), _downsample(facts, slide))
@@ -54,7 +54,7 @@ def _measured(facts: Facts, slide: Slide, memo: Memo) -> Fidelity | None:
     return Fidelity(**known) if known else None
 
 
-def _samples(facts: Facts, slides: Sequence[Slide], memo: Memo) -> list[tuple[Slide, Fidelity, float]]:
+def _samples(facts: StudyFacts, slides: Sequence[Slide], memo: Memo) -> list[tuple[Slide, Fidelity, float]]:
     """A few slides of each kind that a scanner has, each with the number of slides that it stands for."""
     kinds: dict[object, list[Slide]] = {}
     for slide in sorted(slides, key=lambda slide: digest(slide.specimen)):  # the same specimens on every scanner
@@ -84,7 +84,7 @@ def _gaps(means: dict[str, np.ndarray]) -> Iterator[str]:
         )
 
 
-def pyramids(facts: Facts) -> Iterator[str]:
+def pyramids(facts: StudyFacts) -> Iterator[str]:
     """Compares a sample of each scanner's chosen level with the same slides' level 0."""
     memo = Memo("levels", __name__)
     samples = {scanner: _samples(facts, slides, memo) for scanner, slides in _usable(facts).items()}
@@ -113,7 +113,7 @@ def pyramids(facts: Facts) -> Iterator[str]:
         )
 
 
-def interpolation(facts: Facts) -> Iterator[str]:
+def interpolation(facts: StudyFacts) -> Iterator[str]:
     def is_blurred(slide: Slide) -> bool:
         return bool(facts[slide].interpolated) and facts[slide].interpolated[_level(facts, slide)]
 
@@ -127,7 +127,7 @@ def interpolation(facts: Facts) -> Iterator[str]:
         )
 
 
-def enlargement(facts: Facts) -> Iterator[str]:
+def enlargement(facts: StudyFacts) -> Iterator[str]:
     enlarged = [slide for slide in facts.slides if facts[slide].size[0] and _downsample(facts, slide) * ENLARGED < 1]
     if enlarged:
         coarsest = max(facts[slide].mpp or 0 for slide in enlarged)
@@ -138,7 +138,7 @@ def enlargement(facts: Facts) -> Iterator[str]:
         )
 
 
-def stock_scales(facts: Facts) -> Iterator[str]:
+def stock_scales(facts: StudyFacts) -> Iterator[str]:
     scales = {facts[slide].mpp for slide in facts.slides}
     if len(scales) > 1 and (ones := [slide.path for slide in facts.slides if not slide.mpp and facts[slide].mpp == 1]):
         yield (
@@ -147,7 +147,7 @@ def stock_scales(facts: Facts) -> Iterator[str]:
         )
 
 
-def profiles(facts: Facts) -> Iterator[str]:
+def profiles(facts: StudyFacts) -> Iterator[str]:
     carriers = sorted({slide.scanner for slide in facts.slides if facts[slide].icc})
     if carriers and facts.patches.icc == "ignore":
         yield (
@@ -162,7 +162,7 @@ def profiles(facts: Facts) -> Iterator[str]:
         )
 
 
-def kinds_of_image(facts: Facts) -> Iterator[str]:
+def kinds_of_image(facts: StudyFacts) -> Iterator[str]:
     usable = _usable(facts)
     slides = [slide for own in usable.values() for slide in own]
     grey = [slide.path for slide in slides if facts[slide].grey]

@@ -8,7 +8,7 @@ from scanshift.models.classifier import open_classifier
 from scanshift.models.failures import blaming
 from scanshift.models.loaders import name_of, open_network, try_network
 from scanshift.models.slide_level.models import open_own_model
-from scanshift.pipeline.preflight.facts import Facts
+from scanshift.pipeline.preflight.facts import StudyFacts
 from scanshift.study.network_notes import assumption, feeding
 from scanshift.study.networks import is_local, networks_of, source_of
 from scanshift.study.settings import Loading, Model
@@ -30,7 +30,7 @@ class Trials:
         yield from (f"\nWarning: {text}" for text in self.warnings)
 
 
-def _try_slide_model(key: str, model: Model, facts: Facts, trials: Trials) -> None:
+def _try_slide_model(key: str, model: Model, facts: StudyFacts, trials: Trials) -> None:
     files = facts.feature_files
     width = files.n_features if files else trials.widths.get(f"encoders.{model.encoder}")
     if width:
@@ -38,7 +38,7 @@ def _try_slide_model(key: str, model: Model, facts: Facts, trials: Trials) -> No
     (trials.tried if width else trials.untried).append(key)
 
 
-def _try_patch_network(key: str, network: Loading, size: int, facts: Facts, trials: Trials) -> None:
+def _try_patch_network(key: str, network: Loading, size: int, facts: StudyFacts, trials: Trials) -> None:
     source = source_of(network)
     assert source
     if isinstance(network, Model) and network.imported:
@@ -53,7 +53,7 @@ def _try_patch_network(key: str, network: Loading, size: int, facts: Facts, tria
     trials.tried.append(key)
 
 
-def try_networks(facts: Facts) -> Trials:
+def try_networks(facts: StudyFacts) -> Trials:
     trials = Trials()
     for key, network, patches in networks_of(facts.study):
         if not is_local(network):

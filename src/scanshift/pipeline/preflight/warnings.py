@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from scanshift.base.errors import listing
 from scanshift.pipeline.preflight import labelling, purpose, reading, slide_level
-from scanshift.pipeline.preflight.facts import Facts
+from scanshift.pipeline.preflight.facts import StudyFacts
 from scanshift.pipeline.preflight.probes import NAME_SEPARATOR
 from scanshift.slides.grid import is_precut, with_scale
 from scanshift.study.cohort import class_of
@@ -17,7 +17,7 @@ FIELD_OF_VIEW = 1.05
 OTHER_SCALE = 1.3
 
 
-def _labels(facts: Facts) -> Iterator[str]:
+def _labels(facts: StudyFacts) -> Iterator[str]:
     study = facts.study
     found = {tuple(names.split(NAME_SEPARATOR)) for slide in facts.slides for names in facts[slide].areas}
     found |= {(slide.label,) for slide in facts.slides if slide.label and not facts[slide].annotated}
@@ -51,7 +51,7 @@ def _labels(facts: Facts) -> Iterator[str]:
         )
 
 
-def _class_mix(facts: Facts) -> Iterator[str]:
+def _class_mix(facts: StudyFacts) -> Iterator[str]:
     mixes = {}
     for scanner, slides in facts.study.by_scanner.items():
         total = Counter[str]()
@@ -73,7 +73,7 @@ def _class_mix(facts: Facts) -> Iterator[str]:
         )
 
 
-def _optics(facts: Facts) -> Iterator[str]:
+def _optics(facts: StudyFacts) -> Iterator[str]:
     patches, slides = facts.patches, facts.slides
     native = [slide for slide in slides if not patches.mpp or is_precut(facts[slide], patches)]
     scales = {(slide.scanner, mpp) for slide in native if (mpp := facts[slide].mpp)}
@@ -95,7 +95,7 @@ def _optics(facts: Facts) -> Iterator[str]:
         yield f"Smaller than a patch, and so left out: {listing(small)}."
 
 
-def _design(facts: Facts) -> Iterator[str]:
+def _design(facts: StudyFacts) -> Iterator[str]:
     study = facts.study
     if study.skipped:
         yield (
@@ -119,7 +119,7 @@ def _design(facts: Facts) -> Iterator[str]:
         )
 
 
-def _scales_of_presets(facts: Facts) -> Iterator[str]:
+def _scales_of_presets(facts: StudyFacts) -> Iterator[str]:
     for key, network, patches in networks_of(facts.study):
         source = source_of(network)
         if not source or not source.recipe:
@@ -134,7 +134,7 @@ def _scales_of_presets(facts: Facts) -> Iterator[str]:
             )
 
 
-def _slide_models(facts: Facts) -> Iterator[str]:
+def _slide_models(facts: StudyFacts) -> Iterator[str]:
     yield from facts.feature_files.warnings if facts.feature_files else ()
     yield from slide_level.model_warnings(facts.study)
 
@@ -151,7 +151,7 @@ CHECKS_OF_FILES = (
 )
 
 
-def find_warnings(facts: Facts) -> list[str]:
+def find_warnings(facts: StudyFacts) -> list[str]:
     checks = [*CHECKS, *CHECKS_OF_FILES] if facts.complete else [*CHECKS]
     if facts.study.from_features:
         checks = [*CHECKS, _labels, _class_mix]
