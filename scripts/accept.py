@@ -2,7 +2,7 @@ from scanshift.pipeline.job import running
 
 from scanshift.base.storage import merge, read_findings, read_frame, write_findings
 from scanshift.pipeline.patch_acceptance import PatchOutputs, judge_patch_models
-from scanshift.slides.changes import changed_patches
+from scanshift.slides.changed_specimens import changed_patches
 from scanshift.slides.pixels import PixelStore
 from scanshift.validation.rescans import unmatched_paths
 

@@ -5,7 +5,7 @@ from scanshift.models.device import claim
 from scanshift.models.slide_level.bags import open_bags
 from scanshift.models.slide_level.models import load_slide_model
 from scanshift.models.slide_level.pictures import attention_pictures
-from scanshift.slides.changes import changed_slides
+from scanshift.slides.changed_specimens import changed_slides
 
 with running(snakemake.params) as job, claim(job.request) as device:
     parts, changed = [], read_findings(job.judgement).get("changed_calls", [])

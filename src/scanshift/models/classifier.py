@@ -13,12 +13,10 @@ from scanshift.base.errors import InputError, listing
 from scanshift.base.storage import Findings, read_json, write_json
 from scanshift.models.attention import GatedAttention
 from scanshift.models.backbones import Backbone, Description, Preprocess
-from scanshift.models.checkpoints import read_safetensors, read_tensors, save_tensors
+from scanshift.models.checkpoints import read_safetensors, save_tensors
 from scanshift.models.failures import blaming
 from scanshift.models.loaders import fixed_side, name_of, open_network, try_network
-from scanshift.models.preprocessing import with_overrides
 from scanshift.models.programs import PROGRAM, ExportedProgram
-from scanshift.models.timm_networks import from_timm
 from scanshift.models.weights import (
     DESCRIPTION,
     WEIGHTS,
@@ -29,22 +27,6 @@ from scanshift.models.weights import (
     weights_digest,
 )
 from scanshift.study.settings import ABMIL, Model
-
-__all__ = [
-    "KINDS",
-    "PROGRAM",
-    "Classifier",
-    "ClassifierKind",
-    "from_timm",
-    "import_classifier",
-    "load_classifier",
-    "mlp",
-    "open_classifier",
-    "read_tensors",
-    "reference",
-    "save_classifier",
-    "with_overrides",
-]
 
 
 class Stacked(nn.Module):

@@ -11,10 +11,11 @@ from torch.nn import functional
 
 from scanshift.base.storage import read_json, write_json
 from scanshift.models.batches import in_batches
+from scanshift.models.checkpoints import save_tensors
 from scanshift.models.device import Device
 from scanshift.models.feeding import Feeder, Inputs
 from scanshift.models.inference import to_device
-from scanshift.models.weights import DESCRIPTION, WEIGHTS, save_tensors
+from scanshift.models.weights import DESCRIPTION, WEIGHTS
 from scanshift.study.calibration import Gan
 
 

@@ -13,6 +13,11 @@ class LoadError(ValueError):
     """A cause that is known, worded to follow "The network cannot be loaded:"."""
 
 
+def brief(error: Exception) -> str:
+    """The start of its message, on one line and without a full stop."""
+    return " ".join(str(error).split())[:300].rstrip(".")
+
+
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
         yield error

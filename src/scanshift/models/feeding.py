@@ -25,17 +25,14 @@ class Feeder:
             self.resident = torch.tensor(inputs, device=device.where)
         elif self._fits(sharing) if resident is None else resident:
             self.resident = torch.empty(inputs.shape, dtype=torch.uint8, device=device.where)
-            start = 0
-            for batch in inputs.batches():
-                self.resident[start : start + len(batch)] = torch.from_numpy(batch)
-                start += len(batch)
+            for rows in inputs.chunks(np.arange(len(inputs))):
+                self.resident[rows[0] : rows[-1] + 1] = torch.from_numpy(inputs[rows])
 
     def _fits(self, sharing: int) -> bool:
         if not self.device.is_cuda:
             return False  # the operating system's cache already holds what fits
-        return bool(
-            sharing * np.prod(self.inputs.shape) < RESIDENT_SHARE * torch.cuda.mem_get_info(self.device.where)[0]
-        )
+        free, _ = torch.cuda.mem_get_info(self.device.where)
+        return bool(sharing * np.prod(self.inputs.shape) < RESIDENT_SHARE * free)
 
     def _read(self, rows: np.ndarray) -> torch.Tensor:
         batch = torch.from_numpy(self.inputs[rows])

@@ -7,7 +7,7 @@ import torch
 
 from scanshift.models.backbones import IMAGENET, Backbone, is_channels_last
 from scanshift.models.checkpoints import read_tensors
-from scanshift.models.failures import LoadError, blaming
+from scanshift.models.failures import LoadError, blaming, brief
 from scanshift.models.preprocessing import with_preprocessing
 from scanshift.models.programs import Program, open_program
 from scanshift.models.repositories import Repository
@@ -129,9 +129,9 @@ def try_network(network: Backbone, patch_size: int) -> torch.Tensor:
     except LoadError:
         raise
     except Exception as error:  # a user's code, or its runtime, may raise anything
-        side, cause = network.preprocess.size or patch_size, " ".join(str(error).split())[:300].rstrip(".")
+        side = network.preprocess.size or patch_size
         raise LoadError(
-            f"it fails on {len(patches)} patches of {side} px ({type(error).__name__}: {cause}). "
+            f"it fails on {len(patches)} patches of {side} px ({type(error).__name__}: {brief(error)}). "
             "If it needs another size, set `input_size`."
         ) from error
     if output.ndim != 2 or len(output) != len(patches):

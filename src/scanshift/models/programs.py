@@ -20,7 +20,7 @@ from scanshift.base.errors import listing
 from scanshift.models.checkpoints import read_safetensors, read_tensors, save_tensors
 from scanshift.models.failures import LoadError, blaming
 from scanshift.models.pt2 import load_exported
-from scanshift.models.strictness import load_strictly, without_prefix
+from scanshift.models.strict_loading import load_strictly, without_prefix
 from scanshift.study.networks import factory_files, module_file, split_factory
 
 Shape = tuple[int | None, ...]

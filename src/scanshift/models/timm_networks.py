@@ -11,7 +11,7 @@ from scanshift.models.backbones import IMAGENET, Backbone, Description, build_bo
 from scanshift.models.checkpoints import Tensors, without_weights
 from scanshift.models.failures import LoadError
 from scanshift.models.preprocessing import with_preprocessing
-from scanshift.models.strictness import load_strictly, require_shapes, without_prefix
+from scanshift.models.strict_loading import load_strictly, require_shapes, without_prefix
 from scanshift.study.network_notes import ASSUMED, PUBLISHED
 from scanshift.study.settings import Encoder, Loading
 

@@ -19,7 +19,8 @@ from scanshift.models.classifier import Classifier, mlp, save_classifier
 from scanshift.models.device import Device
 from scanshift.models.feeding import Feeder, Inputs
 from scanshift.models.inference import outputs, to_device
-from scanshift.models.weights import load_for_training, with_overrides
+from scanshift.models.preprocessing import with_overrides
+from scanshift.models.weights import load_for_training
 from scanshift.stats.classification import balanced_scores, confusion
 from scanshift.study.settings import Trainable, Training
 

@@ -10,7 +10,7 @@ from scanshift.models.backbones import IMAGENET, Backbone, Description, vision_p
 from scanshift.models.checkpoints import Tensors
 from scanshift.models.failures import LoadError
 from scanshift.models.preprocessing import with_preprocessing
-from scanshift.models.strictness import ADVICE, require_fit, without_prefix
+from scanshift.models.strict_loading import ADVICE, require_fit, without_prefix
 from scanshift.study.network_notes import ASSUMED, PUBLISHED
 from scanshift.study.settings import Encoder
 

@@ -7,29 +7,13 @@ import torch
 from scanshift.base.digests import digest, sha256
 from scanshift.base.logs import log
 from scanshift.base.storage import read_json, whole, write_json
-from scanshift.models.backbones import IMAGENET, LIBRARIES, Backbone, Description, build_body, vision_part
-from scanshift.models.checkpoints import read_safetensors, read_tensors, save_tensors, without_weights
+from scanshift.models.backbones import LIBRARIES, Backbone, Description, build_body
+from scanshift.models.checkpoints import read_safetensors, save_tensors, without_weights
 from scanshift.models.failures import LoadError, blaming
 from scanshift.models.loaders import agree, name_of, open_network, trial_patches, try_network
-from scanshift.models.preprocessing import with_overrides
 from scanshift.models.programs import Program, restore_program
-from scanshift.models.timm_networks import from_timm
 from scanshift.study.network_notes import assumption, feeding
 from scanshift.study.settings import Encoder
-
-__all__ = [
-    "DESCRIPTION",
-    "IMAGENET",
-    "WEIGHTS",
-    "blaming",
-    "fetch",
-    "from_timm",
-    "load_backbone",
-    "read_tensors",
-    "save_tensors",
-    "vision_part",
-    "with_overrides",
-]
 
 WEIGHTS = "model.safetensors"
 DESCRIPTION = "model.json"

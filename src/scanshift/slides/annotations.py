@@ -12,21 +12,9 @@ from defusedxml import DefusedXmlException, ElementTree
 from scanshift.base.digests import stamp
 from scanshift.base.errors import InputError
 from scanshift.slides import json_shapes, xml_shapes
-from scanshift.slides.shapes import MAX_COORDINATE, MAX_VERTICES, UNNAMED, Annotations, Shape
+from scanshift.slides.shapes import Annotations, Shape
 from scanshift.study.coco import MAX_ANNOTATION_BYTES, Coco, ImageNames, by_image, load_json, stated_sizes
 from scanshift.study.sheet import Slide
-
-__all__ = [
-    "MAX_COORDINATE",
-    "MAX_VERTICES",
-    "SUFFIXES",
-    "UNNAMED",
-    "Annotations",
-    "Shape",
-    "annotations_of",
-    "coco_images",
-    "read_annotations",
-]
 
 SUFFIXES = (".geojson", ".json", ".xml", ".annotations")
 XML_SUFFIXES = (".xml", ".annotations")

@@ -30,7 +30,7 @@ class _Tiles(TiffBackend):
 
     def busiest_tile(self) -> tuple[int, int, int, int]:
         (width, height), (full_width, full_height) = self._levels[0].step, self.sizes[0]
-        row, column = divmod(int(np.argmax(self._page.databytecounts)), -(-full_width // width))
+        row, column = divmod(int(np.argmax(self._page.databytecounts)), self._levels[0].across)
         x, y = column * width, row * height
         return x, y, min(width, full_width - x), min(height, full_height - y)
 

@@ -4,7 +4,6 @@ import numpy as np
 
 from scanshift.slides.appearance import grey, sharpness
 from scanshift.slides.maps import Area
-from scanshift.slides.masks import MAX_STRETCH as MAX_STRETCH
 from scanshift.slides.masks import placed_mask
 from scanshift.study.calibration import Filter
 

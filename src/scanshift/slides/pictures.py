@@ -53,9 +53,6 @@ def tiling_pictures(tiling: Tiling) -> dict[str, Image.Image]:
     return {"slide": slide, "tissue": fitted(tiling.tissue.astype(np.uint8) * 255), "grid": gridded}
 
 
-overview = tiling_pictures  # its released name
-
-
 def heat_map(thumbnail: Image.Image, shown: Area, cells: pd.DataFrame, logits: np.ndarray) -> Image.Image:
     """Each patch in its predicted class's colour, the stronger the higher its score."""
     scores = 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)

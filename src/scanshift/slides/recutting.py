@@ -3,7 +3,7 @@
 The matched store lays both scans as the first scanner does, but a model meets each scan as it was scanned.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
@@ -104,12 +104,11 @@ def recut(
 
     The slides are read again, since a turned or wider patch reaches beyond the stored one.
     """
-    found: Mapping[str, RegistrationRow] = {r["source_path"]: r for r in registrations if r["status"] == REGISTERED}
-    firsts, seconds = ({slide.path: slide for slide in cohort.slides} for cohort in cohorts)
+    found = {r["source_path"]: r for r in registrations if r["status"] == REGISTERED}
     slides, kept = [], []
     for path, cells in index.groupby("path", sort=False):
         row = found[str(path)]
-        first, second = firsts[row["source_path"]], seconds[row["target_path"]]
+        first, second = cohorts[0].slide_at(row["source_path"]), cohorts[1].slide_at(row["target_path"])
         affine = np.array([[row["a"], row["b"], row["c"]], [row["d"], row["e"], row["f"]]])
         stored = stored_pairs(pairs, cells.index.to_numpy())
         with SlideReader(first.file, patches, first.mpp) as a, SlideReader(second.file, patches, second.mpp) as b:

@@ -11,9 +11,7 @@ from scanshift.slides.channels import MICRONS_IN, Stated
 from scanshift.slides.colour import refuse_unused_range
 from scanshift.slides.levels import without_padding
 from scanshift.slides.tiff_layout import slide_levels, with_scales
-from scanshift.slides.tiff_tiles import JPEG, Tiles
-
-__all__ = ["CACHE_BYTES", "JPEG", "MICRONS_IN", "MICRONS_IN_TIFF_UNIT", "TiffBackend"]
+from scanshift.slides.tiff_tiles import Tiles
 
 CACHE_BYTES = 200_000_000
 MICRONS_IN_TIFF_UNIT = {2: 25400.0, 3: 1e4, 4: 1e3, 5: 1.0}

@@ -22,9 +22,8 @@ class Tiles:
         self.pages, self.page, self._order = list(pages), pages[0].keyframe, order
         page = self.page
         self.size: Size = page.imagewidth, page.imagelength
-        self.step: Size = page.imagewidth, min(page.rowsperstrip or page.imagelength, page.imagelength)
-        if page.is_tiled:
-            self.step = page.tilewidth, page.tilelength
+        strip = page.imagewidth, min(page.rowsperstrip or page.imagelength, page.imagelength)
+        self.step: Size = (page.tilewidth, page.tilelength) if page.is_tiled else strip
         self.across = -(-self.size[0] // self.step[0])
         self.count = self.across * -(-self.size[1] // self.step[1])
         if page.parent.is_ome and page.compression in JPEG and self._is_planar_ycbcr():

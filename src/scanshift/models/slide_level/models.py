@@ -14,6 +14,7 @@ from scanshift.base.storage import read_json, write_json
 from scanshift.models.attention import SlideNetwork
 from scanshift.models.classifier import Classifier, load_classifier, reference
 from scanshift.models.device import CPU, Device
+from scanshift.models.failures import brief
 from scanshift.models.programs import Program, open_program, restore_program
 from scanshift.models.slide_level.outputs import Output, are_probabilities, as_logits, as_scores
 from scanshift.models.slide_level.programs import BagLayout, OwnNetwork, adapt, apparent_output, trial_values
@@ -65,7 +66,7 @@ class SlideModel:
         try:
             values, attention = self.network.to(device.where).read(bag)
         except Exception as error:  # the user's own code, or its runtime, may raise anything
-            cause = " ".join(str(error).split())[:300].rstrip(".")
+            cause = brief(error)
             raise InputError(
                 f"{self.name} fails on the {len(bag)} patches of {slide} ({cause}). It must take any number of patches."
             ) from error

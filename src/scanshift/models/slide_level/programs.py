@@ -7,6 +7,7 @@ import torch
 
 from scanshift.base.errors import InputError
 from scanshift.models.attention import SlideNetwork
+from scanshift.models.failures import brief
 from scanshift.models.programs import Program, named_tensors
 from scanshift.models.slide_level.outputs import Output, are_probabilities
 
@@ -96,7 +97,7 @@ def adapt(program: Program, n_features: int, name: str) -> OwnNetwork:
             working.append(OwnNetwork(program, _layout(program, n_features, batched)))
         except Exception as error:  # the user's own code, or its runtime, may raise anything
             form = f"{'1 x ' if batched else ''}N x {n_features}"
-            failures.append(f"As {form}: {' '.join(str(error).split())[:300].rstrip('.')}.")
+            failures.append(f"As {form}: {brief(error)}.")
     if not working:
         raise InputError(f"{name} does not work on one slide's features. {' '.join(failures)}")
     bag = _trial_bag(TRIAL_SIZES[0], n_features)

@@ -1,6 +1,6 @@
 """May each model go live on each other scanner?"""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -12,6 +12,7 @@ from scanshift.pipeline.planning.paths import RESULTS, Input
 from scanshift.study.acceptance import Acceptance, HeldOutSpecimen, Judged
 from scanshift.study.cohort import class_of
 from scanshift.study.plan import Study
+from scanshift.study.settings import Model
 
 # Changed specimens that are pictured for a model and a target. Without a reference, there are many more such moves.
 PICTURED, PICTURED_WITHOUT_REFERENCE = 6, 3
@@ -34,6 +35,10 @@ class Matched:
     store: Store
     registration: Input
     logits: Input
+
+
+def judged(study: Study, models: Mapping[str, Model]) -> dict[str, Judged]:
+    return {name: Judged(list(study.classes) or model.classes, model.cutoff) for name, model in models.items()}
 
 
 def matched_between(study: Study, root: str, source: str, target: str) -> Matched | None:
@@ -76,10 +81,7 @@ class Accept(Job):
             logits={scanner: paths.LOGITS.at(root, source=source, target=scanner) for scanner in (source, target)},
             matched=matched_between(study, root, source, target),
             scanned=scans_of(study, target),
-            models={
-                name: Judged(list(study.classes) or model.classes, model.cutoff)
-                for name, model in study.models_of(source).items()
-            },
+            models=judged(study, study.models_of(source)),
             margins=config.acceptance,
             per_specimen=config.matching.max_per_specimen,
             pictured=pictured if root == RESULTS else 0,

@@ -93,15 +93,12 @@ class TrainArm(NetworkJob):
 class AttachFilter(Job):
     rule = "attach_filter"
     outputs: ClassVar = {"folder": paths.ARM_MODEL}
+    each = staticmethod(TrainArm.each)
 
     arm: str
     scanner: str
     trained: Input
     limits: Filter
-
-    @classmethod
-    def each(cls, study: Study) -> Iterable[Names]:
-        return TrainArm.each(study)
 
     @classmethod
     def of(cls, study: Study, root: str, arm: str, scanner: str) -> Self:
@@ -155,6 +152,7 @@ class ScoreArms(NetworkJob):
 class EvaluateArms(Job):
     rule = "evaluate_arms"
     outputs: ClassVar = {"findings": paths.ARM_EVALUATION}
+    each = staticmethod(ScoreArms.each)
 
     target: str
     source: str
@@ -165,10 +163,6 @@ class EvaluateArms(Job):
     draws: int
     n_resamples: int
     seed: int
-
-    @classmethod
-    def each(cls, study: Study) -> Iterable[Names]:
-        return ScoreArms.each(study)
 
     @classmethod
     def of(cls, study: Study, root: str, target: str) -> Self:
@@ -190,6 +184,7 @@ class EvaluateArms(Job):
 class AuditArms(Job):
     rule = "audit_arms"
     outputs: ClassVar = {"findings": paths.ARM_AUDIT}
+    each = staticmethod(_each_target)
 
     target: str
     images: dict[str, Input]  # by arm
@@ -198,10 +193,6 @@ class AuditArms(Job):
     cap: int
     n_resamples: int
     seed: int
-
-    @classmethod
-    def each(cls, study: Study) -> Iterable[Names]:
-        return _each_target(study)
 
     @classmethod
     def of(cls, study: Study, target: str) -> Self:
@@ -222,6 +213,7 @@ class AuditArms(Job):
 class InspectArms(NetworkJob):
     rule = "inspect_arms"
     outputs: ClassVar = {"findings": paths.ARM_INSPECTION}
+    each = staticmethod(_each_target)
 
     target: str
     source: str
@@ -235,10 +227,6 @@ class InspectArms(NetworkJob):
     cap: int
     n_resamples: int
     seed: int
-
-    @classmethod
-    def each(cls, study: Study) -> Iterable[Names]:
-        return _each_target(study)
 
     @classmethod
     def of(cls, study: Study, target: str) -> Self:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from scanshift.pipeline.planning import paths
-from scanshift.pipeline.planning.acceptance import Matched, matched_between, scans_of
+from scanshift.pipeline.planning.acceptance import Matched, judged, matched_between, scans_of
 from scanshift.pipeline.planning.explain import PairSource, pairs_of
 from scanshift.pipeline.planning.job import Names, NetworkJob, seed_of
-from scanshift.pipeline.planning.models import Trained
+from scanshift.pipeline.planning.models import Trained, trained
 from scanshift.pipeline.planning.patches import PatchSource, patches_of
 from scanshift.pipeline.planning.paths import Input
 from scanshift.pipeline.planning.scale import settled
@@ -98,11 +98,8 @@ class Correct(NetworkJob):
             root=root,
             source=source,
             target=target,
-            models={
-                name: Trained(paths.MODEL.at(root, model=name, scanner=source), model.encoder, bool(model.source))
-                for name, model in models.items()
-            },
-            judged={name: Judged(list(study.classes) or own.classes, own.cutoff) for name, own in models.items()},
+            models={name: trained(model, root, name, source) for name, model in models.items()},
+            judged=judged(study, models),
             patch_logits=logits(paths.LOGITS, "patch"),
             slide_logits=logits(paths.SLIDE_LOGITS, "slide"),
             scanned=scans_of(study, target),

@@ -118,14 +118,11 @@ def each_encoding(study: Study) -> list[Names]:
 class Features(Job):
     rule = "features"
     outputs: ClassVar = {"features": paths.FEATURES, "findings": paths.ENCODING}
+    each = staticmethod(each_encoding)
 
     encoder: str
     scanner: str
     encoded: Encoded
-
-    @classmethod
-    def each(cls, study: Study) -> Iterable[Names]:
-        return each_encoding(study)
 
     @classmethod
     def of(cls, study: Study, encoder: str, scanner: str) -> Self:
@@ -137,6 +134,7 @@ class Features(Job):
 class EncodeSample(NetworkJob):
     rule = "encode_sample"
     outputs: ClassVar = {"recoloured": paths.RECOLOURED, "layers": paths.FEATURE_LAYERS}
+    each = staticmethod(each_encoding)
 
     encoder: str
     scanner: str
@@ -144,10 +142,6 @@ class EncodeSample(NetworkJob):
     weights: Input
     scaling: str
     max_recoloured: int
-
-    @classmethod
-    def each(cls, study: Study) -> Iterable[Names]:
-        return each_encoding(study)
 
     @classmethod
     def of(cls, study: Study, encoder: str, scanner: str) -> Self:

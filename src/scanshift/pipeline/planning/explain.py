@@ -31,13 +31,10 @@ def matched_store(first: str, second: str) -> Store:
 class MeasureAppearance(Job):
     rule = "measure_appearance"
     outputs: ClassVar = {"measured": paths.APPEARANCE_VALUES, "findings": paths.APPEARANCE}
+    each = staticmethod(each_scanner)
 
     scanner: str
     patches: PatchSource
-
-    @classmethod
-    def each(cls, study: Study) -> Iterable[Names]:
-        return each_scanner(study)
 
     @classmethod
     def of(cls, study: Study, scanner: str) -> Self:
@@ -70,6 +67,7 @@ class CompareAppearance(Job):
 class Match(Job):
     rule = "match"
     outputs: ClassVar = {"patches": paths.MATCHED_INDEX, "findings": paths.REGISTRATION}
+    each = staticmethod(each_matched_pair)
 
     source: str
     target: str
@@ -79,10 +77,6 @@ class Match(Job):
     patches: Patches
     settings: Matching
     skip_damaged: bool
-
-    @classmethod
-    def each(cls, study: Study) -> Iterable[Names]:
-        return each_matched_pair(study)
 
     @classmethod
     def of(cls, study: Study, source: str, target: str) -> Self:
@@ -119,15 +113,12 @@ def pairs_of(study: Study, first: str, second: str, *, stored: bool) -> PairSour
 class MatchPixels(Job):
     rule = "match_pixels"
     outputs: ClassVar = {"pixels": paths.MATCHED_PIXELS}
+    each = staticmethod(each_matched_pair)
     on_demand = True
 
     source: str
     target: str
     pairs: PairSource
-
-    @classmethod
-    def each(cls, study: Study) -> Iterable[Names]:
-        return each_matched_pair(study)
 
     @classmethod
     def of(cls, study: Study, source: str, target: str) -> Self:
@@ -138,6 +129,7 @@ class MatchPixels(Job):
 class ScoreMatched(NetworkJob):
     rule = "score_matched"
     outputs: ClassVar = {"logits": paths.MATCHED_LOGITS, "findings": paths.AGREEMENT}
+    each = staticmethod(each_matched_pair)
 
     source: str
     target: str
@@ -146,10 +138,6 @@ class ScoreMatched(NetworkJob):
     models: dict[str, dict[str, Trained]]  # by the scanner that they were trained on, in the store's order
     scaling: str
     seed: int
-
-    @classmethod
-    def each(cls, study: Study) -> Iterable[Names]:
-        return each_matched_pair(study)
 
     @classmethod
     def of(cls, study: Study, root: str, source: str, target: str) -> Self:

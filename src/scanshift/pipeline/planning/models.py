@@ -1,6 +1,6 @@
 """Task models and their predictions."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -10,7 +10,7 @@ from scanshift.pipeline.planning.job import Job, Names, NetworkJob, Store, seed_
 from scanshift.pipeline.planning.patches import PatchSource, patches_of, store_of
 from scanshift.pipeline.planning.paths import Input
 from scanshift.pipeline.planning.scale import settled
-from scanshift.pipeline.planning.sources import network_settings
+from scanshift.pipeline.planning.sources import each_model, network_settings
 from scanshift.study.config import POOLED
 from scanshift.study.plan import Study
 from scanshift.study.settings import Model, Patches
@@ -25,11 +25,12 @@ class Trained:
     imported: bool  # and so outlasts changes to the slides, which makes its outputs worth caching
 
 
+def trained(model: Model, root: str, name: str, source: str) -> Trained:
+    return Trained(paths.MODEL.at(root, model=name, scanner=source), model.encoder, bool(model.source))
+
+
 def trained_on(study: Study, root: str, source: str) -> dict[str, Trained]:
-    return {
-        name: Trained(paths.MODEL.at(root, model=name, scanner=source), model.encoder, bool(model.source))
-        for name, model in study.models_of(source).items()
-    }
+    return {name: trained(model, root, name, source) for name, model in study.models_of(source).items()}
 
 
 def each_cell(study: Study) -> list[Names]:
@@ -66,11 +67,8 @@ class Train(TrainingJob):
     scanner: str
 
     @classmethod
-    def each(cls, study: Study) -> Iterator[Names]:
-        for source in study.sources:
-            for name, model in study.models_of(source).items():
-                if not model.imported:
-                    yield {"model": name, "scanner": source}
+    def each(cls, study: Study) -> Iterable[Names]:
+        return each_model(study.sources, study.models_of, imported=False)
 
     @classmethod
     def of(cls, study: Study, root: str, model: str, scanner: str) -> Self:
@@ -121,13 +119,10 @@ class TrainPooled(TrainingJob):
 class EncodePooled(NetworkJob):
     rule = "encode_pooled"
     outputs: ClassVar = {"findings": paths.POOLED_ENCODING}
+    each = staticmethod(TrainPooled.each)
 
     model: Input
     stores: dict[str, Store]
-
-    @classmethod
-    def each(cls, study: Study) -> Iterable[Names]:
-        return TrainPooled.each(study)
 
     @classmethod
     def of(cls, study: Study, root: str) -> Self:
@@ -145,16 +140,13 @@ class EncodePooled(NetworkJob):
 class Predict(NetworkJob):
     rule = "predict"
     outputs: ClassVar = {"logits": paths.LOGITS, "layers": paths.MODEL_LAYERS, "findings": paths.PREDICTION}
+    each = staticmethod(each_cell)
 
     source: str
     target: str
     models: dict[str, Trained]
     patches: PatchSource | None  # None in a study from feature files
     features: dict[str, Input]  # the target's, by encoder
-
-    @classmethod
-    def each(cls, study: Study) -> Iterable[Names]:
-        return each_cell(study)
 
     @classmethod
     def of(cls, study: Study, root: str, source: str, target: str) -> Self:

@@ -1,6 +1,5 @@
 """From slides to patches."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
@@ -44,6 +43,7 @@ def patches_of(study: Study, scanner: str) -> PatchSource:
 class TileJob(Job):
     rule = "tile"
     outputs: ClassVar = {"patches": paths.INDEX, "findings": paths.TILING}
+    each = staticmethod(each_scanner)
 
     scanner: str
     cohort: Cohort
@@ -52,10 +52,6 @@ class TileJob(Job):
     all_tissue: bool = False
     skip_damaged: bool
     to_come: list[str] = field(repr=False)  # a downloaded file leaves this list, and that changes no result
-
-    @classmethod
-    def each(cls, study: Study) -> Iterable[Names]:
-        return each_scanner(study)
 
     @classmethod
     def of(cls, study: Study, scanner: str) -> Self:
@@ -80,7 +76,7 @@ class TileTissue(TileJob):
     reported = False
 
     @classmethod
-    def each(cls, study: Study) -> Iterable[Names]:
+    def each(cls, study: Study) -> list[Names]:
         return each_scanner(study) if study.slide_encoders else []
 
     @classmethod
@@ -93,16 +89,13 @@ class TileTissue(TileJob):
 class Pixels(Job):
     rule = "pixels"
     outputs: ClassVar = {"pixels": paths.PIXELS, "digest": paths.PIXEL_DIGEST}
+    each = staticmethod(each_scanner)
     on_demand = True
 
     scanner: str
     index: Input
     cohort: Cohort
     patches: Patches
-
-    @classmethod
-    def each(cls, study: Study) -> Iterable[Names]:
-        return each_scanner(study)
 
     @classmethod
     def of(cls, study: Study, scanner: str) -> Self:

@@ -56,6 +56,7 @@ class MmdJob(Job):
 class BbsdJob(Job):
     rule = "bbsd"
     outputs: ClassVar = {"findings": paths.BBSD}
+    each = staticmethod(each_cell)
 
     source: str
     target: str
@@ -66,10 +67,6 @@ class BbsdJob(Job):
     draws: int
     n_resamples: int
     seed: int
-
-    @classmethod
-    def each(cls, study: Study) -> Iterable[Names]:
-        return each_cell(study)
 
     @classmethod
     def of(cls, study: Study, root: str, source: str, target: str) -> Self:

@@ -6,12 +6,12 @@ from typing import ClassVar, Self
 
 from scanshift.base.file_identity import identity
 from scanshift.pipeline.planning import paths
-from scanshift.pipeline.planning.acceptance import scans_of
+from scanshift.pipeline.planning.acceptance import judged, scans_of
 from scanshift.pipeline.planning.encoding import Encoded, tissue_features
 from scanshift.pipeline.planning.job import Job, Names, NetworkJob, seed_of
 from scanshift.pipeline.planning.paths import RESULTS, Input
 from scanshift.pipeline.planning.scale import settled
-from scanshift.pipeline.planning.sources import network_settings
+from scanshift.pipeline.planning.sources import each_model, network_settings
 from scanshift.study.acceptance import Acceptance, HeldOutSpecimen, Judged
 from scanshift.study.cohort import Cohort
 from scanshift.study.networks import local_files
@@ -57,13 +57,6 @@ def each_slide_cell(study: Study) -> list[Names]:
     return [{"source": source, "target": target} for source, target in study.slide_cells]
 
 
-def _each_model(study: Study, *, imported: bool) -> Iterator[Names]:
-    for source in study.slide_sources:
-        for name, model in study.slide_models_of(source).items():
-            if model.imported == imported:
-                yield {"model": name, "scanner": source}
-
-
 @dataclass(frozen=True, kw_only=True)
 class MakeSlideModel(Job):
     """A model from feature files has no `patches` and no `encoder`, and so cannot be applied to slides."""
@@ -103,7 +96,7 @@ class TrainSlideModel(MakeSlideModel, NetworkJob):
 
     @classmethod
     def each(cls, study: Study) -> Iterable[Names]:
-        return _each_model(study, imported=False)
+        return each_model(study.slide_sources, study.slide_models_of, imported=False)
 
     @classmethod
     def of(cls, study: Study, root: str, model: str, scanner: str) -> Self:
@@ -120,7 +113,7 @@ class ImportSlideModel(MakeSlideModel):
 
     @classmethod
     def each(cls, study: Study) -> Iterable[Names]:
-        return _each_model(study, imported=True)
+        return each_model(study.slide_sources, study.slide_models_of, imported=True)
 
     @classmethod
     def of(cls, study: Study, root: str, model: str, scanner: str) -> Self:
@@ -137,15 +130,12 @@ class ImportSlideModel(MakeSlideModel):
 class PredictSlides(NetworkJob):
     rule = "predict_slides"
     outputs: ClassVar = {"logits": paths.SLIDE_LOGITS, "findings": paths.SLIDE_PREDICTION}
+    each = staticmethod(each_slide_cell)
 
     source: str
     target: str
     models: dict[str, SlideModelAt]
     bags: dict[str, BagSource]  # the target's, by encoder
-
-    @classmethod
-    def each(cls, study: Study) -> Iterable[Names]:
-        return each_slide_cell(study)
 
     @classmethod
     def of(cls, study: Study, root: str, source: str, target: str) -> Self:
@@ -157,6 +147,7 @@ class PredictSlides(NetworkJob):
 class JudgeSlides(Job):
     rule = "judge_slides"
     outputs: ClassVar = {"findings": paths.SLIDE_JUDGEMENT}
+    each = staticmethod(each_slide_cell)
 
     source: str
     target: str
@@ -169,18 +160,13 @@ class JudgeSlides(Job):
     seed: int
 
     @classmethod
-    def each(cls, study: Study) -> Iterable[Names]:
-        return each_slide_cell(study)
-
-    @classmethod
     def of(cls, study: Study, root: str, source: str, target: str) -> Self:
-        models = study.slide_models_of(source)
         return cls(
             root=root,
             source=source,
             target=target,
             logits={own: paths.SLIDE_LOGITS.at(root, source=source, target=own) for own in (source, target)},
-            models={name: Judged(list(study.classes) or own.classes, own.cutoff) for name, own in models.items()},
+            models=judged(study, study.slide_models_of(source)),
             scanned=scans_of(study, target),
             margins=study.config.acceptance,
             draws=study.config.bbsd.draws,

@@ -1,7 +1,7 @@
 """What a study needs from elsewhere: generated slides, pretrained weights, and users' own models."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -42,6 +42,12 @@ def network_files(network: Loading) -> list[str]:
 def network_settings(study: Study, model: str) -> Model:
     """A model's settings without its cut-off, which changes how its scores are read and not the network."""
     return study.config.models[model].model_copy(update={"cutoff": None})
+
+
+def each_model(sources: Iterable[str], models_of: Callable[[str], dict[str, Model]], *, imported: bool) -> list[Names]:
+    """Each source's models that are the user's own, or each that is trained here."""
+    models = [(name, model, source) for source in sources for name, model in models_of(source).items()]
+    return [{"model": name, "scanner": source} for name, model, source in models if model.imported == imported]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,11 +135,8 @@ class ImportModel(Job):
     files: list[str]
 
     @classmethod
-    def each(cls, study: Study) -> Iterator[Names]:
-        for source in study.sources:
-            for name, model in study.models_of(source).items():
-                if model.imported:
-                    yield {"model": name, "scanner": source}
+    def each(cls, study: Study) -> Iterable[Names]:
+        return each_model(study.sources, study.models_of, imported=True)
 
     @classmethod
     def of(cls, study: Study, root: str, model: str, scanner: str) -> Self:

@@ -77,13 +77,10 @@ class TileCalibration(TileJob):
     rule = "tile_calibration"
     script = "tile"
     outputs: ClassVar = {"patches": paths.CALIBRATION_INDEX, "findings": paths.CALIBRATION_TILING}
+    each = staticmethod(each_store)
     reported = False
 
     role: str
-
-    @classmethod
-    def each(cls, study: Study) -> Iterable[Names]:
-        return each_store(study)
 
     @classmethod
     def of(cls, study: Study, scanner: str, role: str = "training") -> Self:
@@ -105,13 +102,10 @@ class PixelsCalibration(Pixels):
     rule = "pixels_calibration"
     script = "pixels"
     outputs: ClassVar = {"pixels": paths.CALIBRATION_PIXELS, "digest": paths.CALIBRATION_DIGEST}
+    each = staticmethod(each_store)
     on_demand = False
 
     role: str
-
-    @classmethod
-    def each(cls, study: Study) -> Iterable[Names]:
-        return each_store(study)
 
     @classmethod
     def of(cls, study: Study, scanner: str, role: str = "training") -> Self:

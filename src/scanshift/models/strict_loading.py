@@ -25,10 +25,7 @@ HEADS = re.compile(
 CAUSES = (
     (r"\.ls[12]\.|layer_scale|\.gamma_[12]$", "They differ in LayerScale (timm's option `init_values: 1e-5`)."),
     (r"reg_token|register_tokens", "They differ in registers (timm's option `reg_tokens`)."),
-    (
-        r"(^|\.)(pixel_)?(mean|std)$",
-        "It carries its own preprocessing: drop that, and give `mean` and `std`.",
-    ),
+    (r"(^|\.)(pixel_)?(mean|std)$", "It carries its own preprocessing: drop that, and give `mean` and `std`."),
     (r"(^|\.)(fc_)?norm\.(weight|bias)$", "They may differ in pooling (timm's option `global_pool`)."),
     (r"(blocks|layers?\d?|stages)\.\d+", "They differ in depth or layout, so it is probably another network's."),
 )
@@ -64,12 +61,9 @@ def _some(names: list[str]) -> str:
 
 def require_fit(missing: Iterable[str], left_over: Iterable[str], network: str, *, headless: bool) -> None:
     """An encoder (`headless`) may leave a checkpoint's heads aside, and a classifier may not."""
-
-    def used(names: Iterable[str]) -> list[str]:
-        return sorted(name for name in names if not (TRAINING_ONLY.search(name) or (headless and HEADS.search(name))))
-
     missing = [name for name in missing if not TRAINING_ONLY.search(name)]
-    left_over = used(left_over)
+    left_over = [name for name in left_over if not TRAINING_ONLY.search(name)]
+    left_over = sorted(name for name in left_over if not (headless and HEADS.search(name)))
     faults = []
     if missing:
         faults.append(f"it lacks {_some(sorted(missing))}, that {network} needs")
