@@ -8,7 +8,7 @@ from PIL import Image
 
 from scanshift.base.columns import TABLES
 from scanshift.base.tables import ALL, as_tables
-from scanshift.calibration.deployment import attach_filter
+from scanshift.calibration.attached_filter import attach_filter
 from scanshift.commands.predict import predict
 from scanshift.demo.tissue import section
 from scanshift.models.classifier import save_classifier

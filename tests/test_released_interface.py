@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import pickle
+import pkgutil
 import subprocess
 import sys
 from functools import reduce
@@ -69,8 +70,8 @@ def test_an_old_import_gives_the_same_object_as_the_new_one():
         module = importlib.import_module(f"scanshift.{new}")
         assert importlib.import_module(f"scanshift.{old}") is module and module.__name__ == f"scanshift.{new}"
     for old, new in moved.NAMES.items():
-        then, now = (f"scanshift.{name}".rpartition(".") for name in (old, new))
-        assert getattr(importlib.import_module(then[0]), then[2]) is getattr(importlib.import_module(now[0]), now[2])
+        module, _, name = f"scanshift.{old}".rpartition(".")
+        assert getattr(importlib.import_module(module), name) is pkgutil.resolve_name(f"scanshift.{new}")
 
 
 def test_every_form_of_an_old_import_works_in_a_new_process_and_loads_no_torch():

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import cache, partial
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pkgutil import resolve_name
 from types import ModuleType
 
 # A package takes along those of its modules that have no line of their own.
@@ -20,10 +21,12 @@ MODULES = {
     "analysis.conclusions": "pipeline.conclusions",
     "analysis.patch_acceptance": "pipeline.patch_acceptance",
     "analysis.rescans": "validation.rescans",
+    "analysis.spread": "shift.seed_spread",
     "analysis.summary": "pipeline.summary",
     "analysis.table_rescans": "validation.table_rescans",
     "analysis.undoing": "shift.model_causes",
     "cache": "base.lookups",
+    "calibration.deployment": "calibration.attached_filter",
     "calibration.networks": "models.cyclegan",
     "calibration.stains": "transforms.stains",
     "calibration.translation": "transforms.translation",
@@ -71,6 +74,7 @@ MODULES = {
     "slurm_watch": "pipeline.slurm_watch",
     "spreadsheets": "base.spreadsheets",
     "storage": "base.storage",
+    "study.correction": "study.config",
     "subcommands": "cli",
     "tables": "base.tables",
     "terms": "base.terms",
@@ -80,6 +84,11 @@ MODULES = {
 
 # A name in its module of that time, and the module and name of today.
 NAMES = {
+    "analysis.causes.CLASS_MIX": "base.terms.Cause.CLASS_MIX",
+    "analysis.causes.COLOUR": "base.terms.Cause.COLOUR",
+    "analysis.causes.ORIENTATION": "base.terms.Cause.ORIENTATION",
+    "analysis.causes.SHARPNESS": "base.terms.Cause.SHARPNESS",
+    "analysis.causes.UNEXPLAINED": "base.terms.Cause.UNEXPLAINED",
     "calibration.audit.Store": "calibration.audit.AuditedPatches",
     "correction.folder.Origin": "correction.folder.FittedFor",
     "correction.module.Filter": "correction.module.FilterModule",
@@ -133,7 +142,7 @@ NAMES = {
     "study.acceptance.Scan": "study.acceptance.HeldOutSpecimen",
     "study.calibration.Classifier": "study.calibration.ClassifierSettings",
     "study.config.Cause": "study.config.CauseSettings",
-    "study.correction.Correction": "study.correction.CorrectionSettings",
+    "study.correction.Correction": "study.config.CorrectionSettings",
     "terms.Verdict": "base.terms.ShiftVerdict",
 }
 
@@ -161,8 +170,7 @@ def _fetch(holder: str, name: str) -> object:
         raise AttributeError(f"module 'scanshift.{holder}' has no attribute {name!r}")
     if old in MODULES:
         return import_module(f"scanshift.{MODULES[old]}")
-    module, _, own = NAMES[old].rpartition(".")
-    return getattr(import_module(f"scanshift.{module}"), own)
+    return resolve_name(f"scanshift.{NAMES[old]}")
 
 
 class _Alias(SourceFileLoader):

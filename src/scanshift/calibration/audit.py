@@ -12,7 +12,7 @@ from scanshift.base.rows.calibration import Leakage
 from scanshift.base.sampling import subset
 from scanshift.base.storage import Findings, merge, note, tagged
 from scanshift.calibration.sets import images_name, template_name
-from scanshift.shift.appearance import colour_distance, contrasts, moments, patch_values
+from scanshift.shift.appearance import colour_distance, compare_sets, contrasts, patch_values, summarise
 from scanshift.slides.appearance import COLOUR, measure_all
 from scanshift.slides.nuclei import FEATURES, given_nuclei, nuclear_features, segment
 from scanshift.slides.pictures import SHOWN, mosaic, picture
@@ -79,15 +79,11 @@ def audit_arms(
     )
     shown = mosaic([template.pixels[subset(rows[template_name(target)], SHOWN)]])
     findings: Findings = {
-        "calibration_colour": [
-            {"set": name, **row} for name, frame in colours.items() for row in moments(frame, COLOUR)
-        ],
+        "calibration_colour": list(summarise(colours, COLOUR, "set")),
         "calibration_values": [
             {"set": name, **row} for name, frame in colours.items() for _, row in patch_values(frame, COLOUR)
         ],
-        "calibration_distances": [
-            {"set_a": a, "set_b": b, **row} for a, b, row in contrasts(colours, COLOUR, n_resamples, seed)
-        ],
+        "calibration_distances": list(compare_sets(colours, COLOUR, KEYS, n_resamples, seed)),
         "template_check": [
             {"source_distance": of_source, "template_distance": of_template, "nearer": of_template < of_source}
         ],

@@ -35,15 +35,7 @@ def aggregates(cells: pd.DataFrame) -> Tables:
         wide = group.pivot(index="target", columns="model", values="value")
         # Two points always correlate perfectly.
         pearson, spearman = wide.corr("pearson", min_periods=3), wide.corr("spearman", min_periods=3)
-        rows += [
-            {
-                "metric": metric,
-                "source": source,
-                "model_a": a,
-                "model_b": b,
-                "pearson": pearson.loc[a, b],
-                "spearman": spearman.loc[a, b],
-            }
-            for a, b in combinations(wide.columns, 2)
-        ]
+        for a, b in combinations(wide.columns, 2):
+            about: Correlation = {"metric": metric, "source": source, "model_a": a, "model_b": b}
+            rows.append(about | {"pearson": pearson.loc[a, b], "spearman": spearman.loc[a, b]})
     return tables | {"correlations": as_table("correlations", rows)}

@@ -75,17 +75,16 @@ def contrasts(sets: Sets, metrics: Sequence[str], n_resamples: int, seed: int) -
 
 
 def compare_scanners(sets: Sets, metrics: Sequence[str], n_resamples: int, seed: int) -> Findings:
-    found = contrasts(sets, metrics, n_resamples, seed)
-    return {"appearance_tests": [{"source": a, "target": b, **row} for a, b, row in found]}
+    return {"appearance_tests": list(compare_sets(sets, metrics, ("source", "target"), n_resamples, seed))}
 
 
-def summarise(sets: Sets, metrics: Sequence[str], key: str) -> Iterator[dict[str, Any]]:
+def summarise(sets: Sets, metrics: Sequence[str], key: str) -> Iterator[Any]:
     """`moments` of several sets, each named in a column of the caller's choice."""
     for name, frame in sets.items():
         yield from ({key: name, **row} for row in moments(frame, metrics))
 
 
-def sample_values(sets: Sets, metrics: Sequence[str], key: str) -> Iterator[dict[str, Any]]:
+def sample_values(sets: Sets, metrics: Sequence[str], key: str) -> Iterator[Any]:
     """`patch_values` of several sets, likewise."""
     for name, frame in sets.items():
         yield from ({key: name, "class": label, **row} for label, row in patch_values(frame, metrics))
@@ -93,7 +92,7 @@ def sample_values(sets: Sets, metrics: Sequence[str], key: str) -> Iterator[dict
 
 def compare_sets(
     sets: Sets, metrics: Sequence[str], keys: tuple[str, str], n_resamples: int, seed: int
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[Any]:
     """`contrasts`, likewise."""
     for a, b, row in contrasts(sets, metrics, n_resamples, seed):
         yield {keys[0]: a, keys[1]: b, **row}
@@ -122,9 +121,7 @@ def odd_slides(frame: pd.DataFrame) -> Iterator[Quality]:
 def describe_scanner(values: pd.DataFrame, metrics: Sequence[str]) -> Findings:
     scanner = values["scanner"].iloc[0]
     return {
-        "appearance": [{"scanner": scanner, **row} for row in moments(values, metrics)],
-        "appearance_patches": [
-            {"scanner": scanner, "class": label, **row} for label, row in patch_values(values, metrics)
-        ],
+        "appearance": list(summarise({scanner: values}, metrics, "scanner")),
+        "appearance_patches": list(sample_values({scanner: values}, metrics, "scanner")),
         "quality": [{"scanner": scanner, **row} for row in odd_slides(values)],
     }

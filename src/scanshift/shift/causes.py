@@ -11,12 +11,6 @@ from scanshift.base.terms import Cause, joined_causes
 from scanshift.shift.appearance import colour_distances
 from scanshift.stats.verdicts import SHIFT
 
-COLOUR = Cause.COLOUR
-SHARPNESS = Cause.SHARPNESS
-ORIENTATION = Cause.ORIENTATION
-CLASS_MIX = Cause.CLASS_MIX
-UNEXPLAINED = Cause.UNEXPLAINED
-
 # Rules of thumb. A change that leaves less than MOSTLY of the MMD explains it alone; less than PARTLY, in part.
 MOSTLY, PARTLY = 0.25, 0.75
 MIN_CLASS_MIX = 0.1
@@ -29,15 +23,15 @@ def name_cause(evidence: Mapping[str, Any]) -> str:
     """Comparisons with NaN are false, so evidence that a study does not have names nothing."""
     left_by_mix = evidence["left_at_equal_mix"] if evidence["class_mix_distance"] >= MIN_CLASS_MIX else np.nan
     if left_by_mix < MOSTLY:  # first, because classes also differ in colour and texture
-        return CLASS_MIX
+        return Cause.CLASS_MIX
     left_by_colour = evidence["left_after_colour"] if evidence["colour_distance"] >= MIN_COLOUR else np.nan
     if left_by_colour < MOSTLY:
-        return COLOUR
+        return Cause.COLOUR
     found = {
-        COLOUR: left_by_colour < PARTLY,
-        SHARPNESS: abs(np.log(evidence["sharpness_ratio"])) >= np.log(MIN_SHARPNESS_RATIO),
-        ORIENTATION: abs(evidence["orientation_difference"]) >= MIN_ORIENTATION,
-        CLASS_MIX: left_by_mix < PARTLY,
+        Cause.COLOUR: left_by_colour < PARTLY,
+        Cause.SHARPNESS: abs(np.log(evidence["sharpness_ratio"])) >= np.log(MIN_SHARPNESS_RATIO),
+        Cause.ORIENTATION: abs(evidence["orientation_difference"]) >= MIN_ORIENTATION,
+        Cause.CLASS_MIX: left_by_mix < PARTLY,
     }
     return joined_causes(cause for cause, present in found.items() if present)
 

@@ -83,13 +83,6 @@ def rank_measures(tables: Tables) -> pd.DataFrame:
         keys = [key for key in CELL if key in values]
         both = drops.merge(values[[*keys, "value"]].astype(dict.fromkeys(keys, object)), on=keys).dropna()
         if len(both) >= MIN_CELLS:
-            rho = both[["value", *DROPS]].astype(float).corr("spearman")["value"]
-            rows.append(
-                {
-                    "measure": name,
-                    "spearman": rho["plain_accuracy_drop"],
-                    "spearman_f1": rho["f1_drop"],
-                    "cells": len(both),
-                }
-            )
+            plain, f1 = both[["value", *DROPS]].astype(float).corr("spearman").loc[list(DROPS), "value"]
+            rows.append({"measure": name, "spearman": plain, "spearman_f1": f1, "cells": len(both)})
     return as_table("shift_measures", rows).sort_values("spearman", ascending=False, kind="stable")

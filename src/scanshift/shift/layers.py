@@ -23,16 +23,8 @@ def representation_shift(source: Layers, target: Layers, kind: str) -> Findings:
         for depth, (layer, values) in enumerate(layers.items(), 1):
             distance, spread = wasserstein(values, target[network][layer]).mean(), values.std(axis=0).mean()
             relative = distance / spread if spread else np.nan
-            rows.append(
-                {
-                    "kind": kind,
-                    "network": network,
-                    "depth": depth,
-                    "layer": layer,
-                    "distance": distance,
-                    "relative": relative,
-                }
-            )
+            about: Layer = {"kind": kind, "network": network, "depth": depth, "layer": layer}
+            rows.append(about | {"distance": distance, "relative": relative})
     return {"layers": rows}
 
 

@@ -1,6 +1,7 @@
 """Maximum mean discrepancy with an RBF kernel, in tiles so that memory is never quadratic."""
 
 from collections.abc import Iterator
+from itertools import combinations_with_replacement
 from typing import Literal
 
 import numpy as np
@@ -94,39 +95,34 @@ class Kernel:
         self.points = points / np.sqrt(_width(points, kernel_width))
         self._summed: tuple[np.ndarray, np.ndarray] | None = None  # the last blocks, and their sums
 
-    def _tiles(self, order: np.ndarray) -> Iterator[tuple[slice, slice, np.ndarray]]:
-        """The kernel's strict upper triangle, with points taken in `order`."""
-        points = self.points[order]
-        spans = [slice(start, start + TILE) for start in range(0, len(points), TILE)]
-        for i, rows in enumerate(spans):
-            for columns in spans[i:]:
-                tile = _squared_distances(points[rows], points[columns])
-                np.exp(np.negative(tile, out=tile), out=tile)
-                yield rows, columns, np.triu(tile, 1) if rows == columns else tile
-
     def block_sums(self, design: BlockDesign) -> np.ndarray:
         """Sums of the kernel between blocks, without its diagonal. A test and its interval share them."""
         if self._summed is None or not np.array_equal(self._summed[0], design.blocks):
-            self._summed = design.blocks, self._sum_blocks(design)
+            sums = np.zeros((design.n_blocks, design.n_blocks))
+            for rows, columns, summed in self._block_tiles(design):
+                sums[rows, columns] += summed
+                sums[columns, rows] += summed.T
+            self._summed = design.blocks, sums
         return self._summed[1]
 
     def _block_tiles(self, design: BlockDesign) -> Iterator[tuple[slice, slice, np.ndarray]]:
-        """Each tile summed by block, with the blocks of its rows and columns. A block may span several tiles."""
+        """Each tile of the kernel's strict upper triangle, summed by block, with the blocks of its rows and columns.
+
+        A block may span several tiles.
+        """
         order = np.argsort(design.blocks, kind="stable")
-        blocks = design.blocks[order]
-        for rows, columns, tile in self._tiles(order):
+        points, blocks = self.points[order], design.blocks[order]
+        spans = [slice(start, start + TILE) for start in range(0, len(points), TILE)]
+        for rows, columns in combinations_with_replacement(spans, 2):
+            tile = _squared_distances(points[rows], points[columns])
+            np.exp(np.negative(tile, out=tile), out=tile)
+            if rows == columns:
+                tile = np.triu(tile, 1)
             row_blocks, row_starts = np.unique(blocks[rows], return_index=True)
             column_blocks, column_starts = np.unique(blocks[columns], return_index=True)
             if design.n_blocks < len(blocks):
                 tile = np.add.reduceat(np.add.reduceat(tile, column_starts, axis=1), row_starts, axis=0)
             yield slice(row_blocks[0], row_blocks[-1] + 1), slice(column_blocks[0], column_blocks[-1] + 1), tile
-
-    def _sum_blocks(self, design: BlockDesign) -> np.ndarray:
-        sums = np.zeros((design.n_blocks, design.n_blocks))
-        for rows, columns, summed in self._block_tiles(design):
-            sums[rows, columns] += summed
-            sums[columns, rows] += summed.T
-        return sums
 
     def test(
         self,

@@ -7,7 +7,6 @@ from pydantic import Field, model_validator
 from scanshift.base.errors import listing
 from scanshift.study.acceptance import Acceptance
 from scanshift.study.calibration import Calibration
-from scanshift.study.correction import CorrectionSettings
 from scanshift.study.settings import (
     Classes,
     Count,
@@ -69,6 +68,16 @@ class CauseSettings(Settings):
     """Patches of one specimen that are encoded again after matching colour moments."""
     max_patches: Annotated[int, Field(ge=20)] = 400
     """Most matched test patches of a pair of scanners on which each difference is undone, for a model's cause."""
+
+
+class CorrectionSettings(Settings):
+    enabled: bool = True
+    """Try corrections for each new scanner that shares test specimens with `reference`, or with a checkpoint's
+    `source`."""
+    unpaired: bool = False
+    """Also for scanners that share none. Such a correction erases a real difference in prevalence, and cannot pass."""
+    levels: Annotated[list[Literal["scores", "features", "pixels"]], OneOrMore] = ["scores", "features", "pixels"]
+    """What a correction may act on. Leave out what cannot be changed where the model runs."""
 
 
 class Ranking(Settings):
@@ -193,11 +202,8 @@ class Config(Settings):
             return given
         models = dict(given["models"])
         for name, model in models.items():
-            if (
-                isinstance(model, dict)
-                and (model.get("checkpoint") or model.get("factory"))
-                and not model.get("source")
-            ):
+            imported = isinstance(model, dict) and (model.get("checkpoint") or model.get("factory"))
+            if imported and not model.get("source"):
                 models[name] = {**model, "source": given["reference"]}
         return {**given, "models": models}
 

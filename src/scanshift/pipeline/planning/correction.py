@@ -16,7 +16,7 @@ from scanshift.pipeline.planning.slide_level import BagSource, bags_by_encoder
 from scanshift.study.acceptance import Acceptance, HeldOutSpecimen, Judged
 from scanshift.study.arms import CROSS_ORGAN
 from scanshift.study.cohort import Cohort
-from scanshift.study.correction import CorrectionSettings
+from scanshift.study.config import CorrectionSettings
 from scanshift.study.plan import Study
 from scanshift.study.settings import Model, Patches
 
