@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from scanshift.base.digests import sha256
-from scanshift.base.release import __version__
+from scanshift.base.release import signature
 from scanshift.base.storage import read_json
 from scanshift.pipeline.versions import STAGES
 from scanshift.study.network_notes import feeding
@@ -56,7 +56,7 @@ def describe_streamed(index: str, slides: str) -> dict[str, Any]:
 
 
 def record(config: Mapping[str, Any], **parts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-    versions = {"scanshift": __version__, "python": platform.python_version()} | {
+    versions = {"scanshift": signature(), "python": platform.python_version()} | {
         name: _version(name) for name in PACKAGES
     }
     lists = {name: list(parts.get(name, [])) for name in ("weights", "inputs", "jobs")}
