@@ -19,7 +19,7 @@ import snakemake
 import yaml
 
 from scanshift.base.tables import read_tables
-from scanshift.cli import snakemake_arguments
+from scanshift.cli.run import snakemake_arguments
 from scanshift.demo.cohort import generate
 from scanshift.pipeline.warm.launch import ADDRESSES
 from scanshift.pipeline.warm.servers import LAUNCHER

@@ -16,7 +16,7 @@ from PIL import Image, ImageCms
 from test_annotations import CLASSES, asap, box, coco, feature, imagescope
 
 from scanshift.base.errors import InputError
-from scanshift.pipeline.preflight import probes, reading
+from scanshift.pipeline.preflight import pixel_checks, probes
 from scanshift.report.drawing import STYLE, bars
 from scanshift.slides.fidelity import Fidelity, fidelity
 
@@ -111,7 +111,7 @@ def test_like_pyramids_give_no_warning_and_are_compared_once(monkeypatch):
     for path, pixels in zip(PAIR, (GRAINY, 255 - (255 - GRAINY) // 2), strict=True):
         slide(path, pixels, [averaged(pixels, 4)])
     assert "pyramid" not in warned(PAIR, patches=QUARTER)
-    monkeypatch.setattr(reading, "fidelity", None)
+    monkeypatch.setattr(pixel_checks, "fidelity", None)
     assert "pyramid" not in warned(PAIR, patches=QUARTER)
 
 

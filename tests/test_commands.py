@@ -18,8 +18,8 @@ from scanshift.base.errors import InputError
 from scanshift.base.tables import select
 from scanshift.cli import main
 from scanshift.commands import compare as compare_module
-from scanshift.commands.embeddings import load
 from scanshift.demo.tissue import section
+from scanshift.scores.vectors import load
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from test_commands import no_report as no_report
 
 from scanshift.pipeline.planning.acceptance import Accept
 from scanshift.pipeline.planning.shift import PadJob
-from scanshift.pipeline.preflight.purpose import fewest_patients
+from scanshift.pipeline.preflight.acceptance_checks import fewest_patients
 from scanshift.stats.limits import Share
 from scanshift.study.plan import load_study
 

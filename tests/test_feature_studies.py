@@ -18,7 +18,8 @@ from scanshift.models.inference import run
 from scanshift.models.weights import load_backbone
 from scanshift.pipeline.planning.paths import RESULTS
 from scanshift.pipeline.planning.report import ALL_JOBS
-from scanshift.pipeline.preflight.check import check, describe
+from scanshift.pipeline.preflight.check import check
+from scanshift.pipeline.preflight.description import describe
 from scanshift.pipeline.preflight.init import init
 from scanshift.study.plan import load_study
 

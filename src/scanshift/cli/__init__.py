@@ -8,12 +8,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from scanshift.base.errors import InputError
 from scanshift.base.logs import logged
 from scanshift.base.release import __version__
-from scanshift.cli.run import snakemake_arguments, workflow_root
-
-__all__ = ["InputError", "main", "parser", "snakemake_arguments", "workflow_root"]
 
 # In the order of `scanshift --help`.
 COMMANDS = (

@@ -13,14 +13,15 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def act(args: argparse.Namespace) -> None:
-    from scanshift.pipeline.preflight.check import check, describe
+    from scanshift.pipeline.preflight.check import check
+    from scanshift.pipeline.preflight.description import describe
     from scanshift.study.networks import is_local, networks_of
     from scanshift.study.plan import load_study
 
     facts = check(load_study(args.study))
     lines = list(describe(facts))
     if any(is_local(network) for _, network, _ in networks_of(facts.study)):
-        from scanshift.pipeline.preflight.trials import try_networks
+        from scanshift.pipeline.preflight.network_checks import try_networks
 
         trials = try_networks(facts)
         if trials.errors:

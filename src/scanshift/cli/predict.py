@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from scanshift.cli.options import given
+
 HELP = "apply a trained model to new slides"
 
 
@@ -31,7 +33,6 @@ def declare(parser: argparse.ArgumentParser) -> None:
 def act(args: argparse.Namespace) -> None:
     from scanshift.commands.predict import predict
 
-    options = {key: getattr(args, key) for key in ("patient", "mpp", "mask", "keep_artefacts", "cutoff")}
-    options |= {"correction": args.correction, "scanner": args.scanner}
+    options = given(args, "patient", "mpp", "mask", "keep_artefacts", "cutoff", "correction", "scanner")
     for line in predict(args.model, args.slides, args.out, **options):
         print(line)

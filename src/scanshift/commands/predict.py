@@ -15,11 +15,10 @@ from scipy.special import softmax
 from scanshift.base.digests import slug
 from scanshift.base.errors import InputError, listing
 from scanshift.base.palette import class_colour
-from scanshift.base.spreadsheets import defuse
 from scanshift.base.storage import whole, write_frame
 from scanshift.calibration import patients
-from scanshift.commands.new_slides import encoder_of, require_scale
-from scanshift.commands.predict_slides import predict_slide_level
+from scanshift.commands.predict_slide_level import predict_slide_level
+from scanshift.commands.predictions import ALL_TISSUE, MAP_SIDE, encoder_of, require_scale, tiles, write_call
 from scanshift.correction.deployment import InUse, put_in_use
 from scanshift.models.classifier import Classifier, load_classifier
 from scanshift.models.device import Device, claim
@@ -37,8 +36,6 @@ from scanshift.study.settings import Patches
 from scanshift.study.sheet import PLAUSIBLE_MPP, Slide
 from scanshift.study.stored_features import is_feature_file
 
-HEAT_MAP_SIDE = 1200
-
 
 def _scorer(classifier: Classifier, folder: Path, use: InUse, device: Device) -> Callable[[np.ndarray], np.ndarray]:
     encoder = encoder_of(classifier.description, folder) if classifier.description.get("encoder") else None
@@ -52,24 +49,14 @@ def _scorer(classifier: Classifier, folder: Path, use: InUse, device: Device) ->
 
 
 def geojson(cells: pd.DataFrame, scores: np.ndarray, classes: Sequence[str], origin: tuple[int, int]) -> dict[str, Any]:
-    """Tiles for QuPath, which counts from a slide's bounds."""
-    square = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
-    features = [
+    properties = [
         {
-            "type": "Feature",
-            "geometry": {"type": "Polygon", "coordinates": [(cell[:2] - origin + cell[2] * square).tolist()]},
-            "properties": {
-                "objectType": "tile",
-                "classification": {
-                    "name": classes[own.argmax()],
-                    "color": ImageColor.getrgb(class_colour(own.argmax())),
-                },
-                "measurements": dict(zip(classes, own.round(4).tolist(), strict=True)),
-            },
+            "classification": {"name": classes[own.argmax()], "color": ImageColor.getrgb(class_colour(own.argmax()))},
+            "measurements": dict(zip(classes, own.round(4).tolist(), strict=True)),
         }
-        for cell, own in zip(cells[["x", "y", "extent"]].to_numpy(), scores, strict=True)
+        for own in scores
     ]
-    return {"type": "FeatureCollection", "features": features}
+    return tiles(cells, properties, origin)
 
 
 def _write_slide(
@@ -97,10 +84,7 @@ def _write_patient(name: str, logits: np.ndarray, classes: list[str], model: Pat
     else:
         method, scores = "mean of patch scores", softmax(logits, axis=1).mean(axis=0)
     best = classes[scores.argmax()]
-    about = {"patient": defuse(name), "predicted": defuse(best), "method": method}
-    rows = [about | {"class": defuse(own), "score": score} for own, score in zip(classes, scores, strict=True)]
-    with whole(out / f"{slug(name)}.patient.csv") as scratch:
-        pd.DataFrame(rows).to_csv(scratch, index=False)
+    write_call(name, best, method, dict(zip(classes, scores, strict=True)), out)
     return f"{name}: {best} ({scores.max():.2f} by the {method}, on {len(logits)} patches)"
 
 
@@ -116,18 +100,10 @@ def _slides(files: Sequence[Path], patient: str | None, mpp: float | None, masks
         raise InputError(
             f"--mpp {mpp} is not a number of µm per pixel from {PLAUSIBLE_MPP[0]} to {PLAUSIBLE_MPP[1]:g}."
         )
+    mask_of = dict(zip(files, map(str, masks or []), strict=False))
     return [
-        Slide(
-            str(file),
-            str(file),
-            "",
-            file.stem,
-            patient or file.stem,
-            "test",
-            mpp=mpp,
-            mask=str(masks[i]) if masks else None,
-        )
-        for i, file in enumerate(files)
+        Slide(str(file), str(file), "", file.stem, patient or file.stem, "test", mpp=mpp, mask=mask_of.get(file))
+        for file in files
     ]
 
 
@@ -162,14 +138,14 @@ def predict(
     patches = Patches.model_validate(classifier.description["patches"])
     limits = Filter.model_validate(classifier.description.get("filter", {}))  # the one that the study tested with
     if keep_artefacts:
-        limits = Filter(min_sharpness=0, max_pen_share=1)
+        limits = ALL_TISSUE
     use = put_in_use(correction, scanner, model, classifier.description)
     yield from use.notes
     problems, seen = [], []
     with claim(request) as device:
         score = _scorer(classifier, model, use, device)
         for slide in slides:
-            scan = Scan(patches, limits, pictured=1, side=HEAT_MAP_SIDE)
+            scan = Scan(patches, limits, pictured=1, side=MAP_SIDE)
             try:
                 use.check(Path(slide.file))
                 require_scale(slide, patches)

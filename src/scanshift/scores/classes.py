@@ -4,8 +4,14 @@ import numpy as np
 import pandas as pd
 
 from scanshift.base.errors import InputError, listing
-from scanshift.scores.column_families import rows_sum_to_one
-from scanshift.scores.score_columns import CLASS_PREFIX, NO_LABEL, TRUTH_VALUES, class_labels, position
+from scanshift.scores.score_columns import (
+    CLASS_PREFIX,
+    TRUTH_VALUES,
+    class_labels,
+    given_labels,
+    position,
+    rows_sum_to_one,
+)
 
 Classified = tuple[np.ndarray, list[str], pd.Series]  # a column of probabilities for each class, the classes, labels
 
@@ -18,7 +24,7 @@ def _of_one_score(score: np.ndarray, column: str, labels: pd.Series, positive: s
     """The score is of the class that `positive` names, or else its column."""
     name = positive or CLASS_PREFIX.sub("", column)
     codes = {"0": 0, "1": 1} | {text: int(code) for text, code in TRUTH_VALUES.items()} | {name.casefold(): 1}
-    given = sorted(label for label in labels.dropna().unique() if label.lower() not in NO_LABEL)
+    given = given_labels(labels)
     others = [label for label in given if label.casefold() not in codes]
     if others == given != [] and name == column and not positive:
         raise InputError(f"{path}: the labels are {listing(given)}. Name the one that is scored with --positive NAME.")

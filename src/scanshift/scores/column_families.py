@@ -17,7 +17,7 @@ import pandas as pd
 
 from scanshift.base.errors import InputError, listing
 from scanshift.scores.identities import ABOUT
-from scanshift.scores.score_columns import SUM_TOLERANCE
+from scanshift.scores.score_columns import rows_sum_to_one
 from scanshift.scores.table_files import KNOWN, as_numbers
 
 EMBEDDINGS, PROBABILITIES = "embeddings", "probabilities"
@@ -91,11 +91,6 @@ def stacked_vectors(column: pd.Series, path: Path | str, width: int | None = Non
             raise InputError(f"{where} has {len(vector)} numbers, and the first has {width}: they differ in length.")
         rows.append(vector)
     return np.stack(rows)
-
-
-def rows_sum_to_one(values: np.ndarray) -> np.ndarray:
-    """For each row, whether it could be class probabilities."""
-    return (values.shape[1] > 1) & (values.min(axis=1) >= 0) & (abs(values.sum(axis=1) - 1) <= SUM_TOLERANCE)
 
 
 def _are_probabilities(values: np.ndarray) -> bool:

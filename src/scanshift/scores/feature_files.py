@@ -2,7 +2,6 @@
 
 import re
 import shutil
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -182,12 +181,12 @@ def rewrite_features(
 
 
 def _first_with_each(files: Iterable[FeatureFile], field: str) -> dict[Any, Path]:
-    found: dict[Any, list[Path]] = defaultdict(list)
+    found: dict[Any, Path] = {}
     for file in files:
         value = file.features.shape[1] if field == "width" else getattr(file, field)
         if value is not None:
-            found[value].append(file.path)
-    return {value: paths[0] for value, paths in found.items()}
+            found.setdefault(value, file.path)
+    return found
 
 
 def _examples(found: Mapping[Any, Path]) -> str:

@@ -34,12 +34,17 @@ def numeric_columns(frame: pd.DataFrame) -> list[str]:
     return [name for name in flat if not LIKE_PATIENT.fullmatch(name) and np.isfinite(as_numbers(frame[name])).any()]
 
 
+def rows_sum_to_one(values: np.ndarray) -> np.ndarray:
+    """For each row, whether it could be class probabilities."""
+    return (values.shape[1] > 1) & (values.min(axis=1) >= 0) & (abs(values.sum(axis=1) - 1) <= SUM_TOLERANCE)
+
+
 def _sum_to_one(frame: pd.DataFrame, columns: Sequence[str]) -> bool:
     if len(columns) < 2:
         return False
     values = np.column_stack([as_numbers(frame[name]) for name in columns])
     values = values[~np.isnan(values).any(axis=1)]
-    return bool(len(values) and (values >= 0).all() and (abs(values.sum(axis=1) - 1) <= SUM_TOLERANCE).all())
+    return bool(len(values) and rows_sum_to_one(values).all())
 
 
 def score_columns(frame: pd.DataFrame, score: str | None, path: str) -> list[str]:
@@ -89,7 +94,7 @@ def position(name: str, classes: Sequence[str]) -> int | None:
     return int(name) if name.isdecimal() and int(name) < len(classes) and not numbered else None
 
 
-def _given(labels: pd.Series) -> list[str]:
+def given_labels(labels: pd.Series) -> list[str]:
     return sorted(label for label in labels.dropna().unique() if label.lower() not in NO_LABEL)
 
 
@@ -98,7 +103,7 @@ def _coded(labels: pd.Series, codes: dict[str, int]) -> pd.Series:
 
 
 def class_labels(labels: pd.Series, classes: Sequence[str], path: str) -> pd.Series:
-    codes = {label: position(label, classes) for label in _given(labels)}
+    codes = {label: position(label, classes) for label in given_labels(labels)}
     if unknown := [label for label, code in codes.items() if code is None]:
         raise InputError(
             f"{path}: the labels {listing(unknown)} are neither the classes {listing(classes)} "
@@ -109,7 +114,7 @@ def class_labels(labels: pd.Series, classes: Sequence[str], path: str) -> pd.Ser
 
 def score_labels(labels: pd.Series, positive: str | None, path: str) -> tuple[pd.Series, list[str]]:
     """Labels beside one score: 0 and 1, the grades' numbers, or names with the positive one given. With notes."""
-    given = _given(labels)
+    given = given_labels(labels)
     if positive is None:
         spelt = {label: TRUTH_VALUES.get(label.lower(), label) for label in given}
         if not all(re.fullmatch(r"[0-9]{1,3}", text) for text in spelt.values()):

@@ -12,22 +12,16 @@ import pyarrow as pa
 from scanshift.base.digests import derive_seed
 from scanshift.base.errors import InputError, listing
 from scanshift.base.logs import progress
-from scanshift.scores.column_families import (
-    EMBEDDINGS,
-    NARROW,
-    PROBABILITIES,
-    Columns,
-    holds_lists,
-    rows_sum_to_one,
-    stacked_vectors,
-)
+from scanshift.scores.column_families import EMBEDDINGS, NARROW, PROBABILITIES, Columns, holds_lists, stacked_vectors
 from scanshift.scores.feature_files import FeatureFile, agreement, read_features
 from scanshift.scores.feature_sheets import is_feature_folder, lists_feature_files, read_feature_sheet
 from scanshift.scores.identities import ABOUT, LIKE_PATIENT, identities
+from scanshift.scores.score_columns import rows_sum_to_one
 from scanshift.scores.table_files import KNOWN, WIDE, Source, as_numbers, numbers, table_parts
 
 SAMPLE_ROWS = 1000  # from which the columns are chosen
 MAX_DOUBLE_WIDTH = 32  # wider rows are kept in single precision
+Loaded = tuple[pd.DataFrame, np.ndarray, list[str]]  # a row about each patch, its numbers, and their names
 
 
 @dataclass
@@ -215,3 +209,9 @@ def read_vectors(
     vectors = _from_table(found, parts, columns, kind, name)
     pa.default_memory_pool().release_unused()
     return vectors
+
+
+def load(path: Path, pattern: str | None, cap: int) -> Loaded:
+    """`read_vectors` as plain arrays."""
+    vectors = read_vectors(path, columns=pattern, cap=cap)
+    return vectors.about, vectors.values, vectors.names

@@ -2,13 +2,11 @@
 
 from scanshift.base.errors import InputError
 from scanshift.base.storage import Findings
-from scanshift.pipeline.preflight.description import FEATURE_BYTES, NETWORK_BYTES, describe, design, disk_bytes
+from scanshift.pipeline.preflight.description import design
 from scanshift.pipeline.preflight.errors import find_errors
 from scanshift.pipeline.preflight.facts import StudyFacts
 from scanshift.pipeline.preflight.warnings import find_warnings
 from scanshift.study.plan import Study
-
-__all__ = ["FEATURE_BYTES", "NETWORK_BYTES", "check", "describe", "design", "disk_bytes", "review"]
 
 
 def check(study: Study, *, before_a_run: bool = False) -> StudyFacts:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from scanshift.base.rows.cohort import DesignRow
 from scanshift.base.spreadsheets import aligned
-from scanshift.pipeline.preflight import purpose
+from scanshift.pipeline.preflight import acceptance_checks
 from scanshift.pipeline.preflight.facts import StudyFacts
 from scanshift.pipeline.preflight.warnings import find_warnings
 from scanshift.slides.grid import with_scale
@@ -123,21 +123,10 @@ def _patches(facts: StudyFacts) -> Iterator[str]:
         yield "Slides that are yet to be generated or downloaded were not checked"
 
 
-def _warnings(facts: StudyFacts) -> Iterator[str]:
-    return (f"\nWarning: {text}" for text in find_warnings(facts))
-
-
-# In the order in which they are printed.
-SECTIONS = (
-    _scanners,
-    _pairs,
-    purpose.reach,
-    _classes,
-    _patches,
-    _warnings,
-)
+SECTIONS = (_scanners, _pairs, acceptance_checks.reach, _classes, _patches)  # in the order in which they are printed
 
 
 def describe(facts: StudyFacts) -> Iterator[str]:
     for section in SECTIONS:
         yield from section(facts)
+    yield from (f"\nWarning: {text}" for text in find_warnings(facts))

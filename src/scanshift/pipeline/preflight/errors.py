@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from scanshift.base.errors import listing
-from scanshift.pipeline.preflight import labelling, purpose, slide_level
+from scanshift.pipeline.preflight import acceptance_checks, label_checks, slide_model_checks
 from scanshift.pipeline.preflight.facts import StudyFacts
 from scanshift.slides.grid import extent_of, is_precut, with_scale
 from scanshift.study.config import POOLED
@@ -20,6 +20,7 @@ def _rows(slides: Sequence[Slide]) -> str:
 
 def _files(facts: StudyFacts) -> Iterator[str]:
     config = facts.config
+    yield from facts.study.sheet.errors
     if config.annotations and not facts.coco and not (config.download or config.synthetic):
         yield f"annotations: {config.annotations} does not exist."
     if (config.download or config.synthetic) and config.patches.mpp == "auto" and not all(s.mpp for s in facts.slides):
@@ -127,10 +128,6 @@ def _calibration(facts: StudyFacts) -> Iterator[str]:
         )
 
 
-def _sheet(facts: StudyFacts) -> Iterator[str]:
-    yield from facts.study.sheet.errors
-
-
 def _scanners(facts: StudyFacts) -> Iterator[str]:
     study = facts.study
     if len(study.scanners) < 2:
@@ -144,20 +141,19 @@ def _scanners(facts: StudyFacts) -> Iterator[str]:
 
 def _slide_level(facts: StudyFacts) -> Iterator[str]:
     if facts.feature_files:
-        yield from slide_level.feature_errors(facts.study, facts.feature_files)
-    yield from slide_level.model_errors(facts.study)
+        yield from slide_model_checks.feature_errors(facts.study, facts.feature_files)
+    yield from slide_model_checks.model_errors(facts.study)
 
 
 # Each runs at every start of the workflow, and so must be cheap.
 CHECKS = (
-    _sheet,
     _files,
-    labelling.taken_from_another,
-    labelling.misshapen_masks,
+    label_checks.taken_from_another,
+    label_checks.misshapen_masks,
     _scanners,
     _models,
     _slide_level,
-    purpose.errors,
+    acceptance_checks.errors,
     _calibration,
 )
 

@@ -9,7 +9,7 @@ from statistics import median
 
 from scanshift.pipeline.preflight.memo import Memo
 from scanshift.pipeline.preflight.probes import NAME_SEPARATOR, Probe, probe_study
-from scanshift.pipeline.preflight.slide_level import probe_feature_files
+from scanshift.pipeline.preflight.slide_model_checks import probe_feature_files
 from scanshift.slides.grid import extent_of, positions, with_scale
 from scanshift.study.cohort import class_of
 from scanshift.study.plan import Study

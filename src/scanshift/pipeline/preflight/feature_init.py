@@ -1,24 +1,19 @@
 """`scanshift init` on a folder of feature files."""
 
 import os
-import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from scanshift.base.errors import InputError, listing
-from scanshift.pipeline.preflight.drafting import class_names, resamples_for
-from scanshift.pipeline.preflight.errors import find_errors
-from scanshift.pipeline.preflight.facts import StudyFacts
+from scanshift.pipeline.preflight.draft import USUAL_SIZE, Draft, class_names, deal_splits, resamples_for
 from scanshift.pipeline.preflight.feature_folders import chosen_files, locate
+from scanshift.pipeline.preflight.file_names import compiled, identify, reconcile
 from scanshift.pipeline.preflight.inventory import Inventory, Reason
-from scanshift.pipeline.preflight.naming import compiled, identify, reconcile
-from scanshift.pipeline.preflight.writing import STUDY, render, write_left_out, write_study
+from scanshift.pipeline.preflight.study_files import STUDY, write_left_out
 from scanshift.scores.feature_files import holds_features
-from scanshift.study.plan import load_study
 from scanshift.study.sheet import Row
-from scanshift.study.splits import balanced_splits
 from scanshift.study.stored_features import HDF5_SUFFIXES, is_feature_file
 
 COLUMNS = ("path", "scanner", "specimen", "patient", "split", "label", "organ")
@@ -74,25 +69,6 @@ def _placed(found: Inventory, pattern: str | None, wanted: str | None) -> dict[P
     return dict(sorted(rows.items()))
 
 
-def _deal_splits(rows: Mapping[Path, Row]) -> None:
-    traits: dict[str, set[tuple[str, ...]]] = defaultdict(set)
-    for row in rows.values():
-        traits[row.get("patient", row["specimen"])] |= {(row["scanner"], row.get("label", "").casefold())}
-    splits = balanced_splits(traits, seed=0)
-    for row in rows.values():
-        row["split"] = splits[row.get("patient", row["specimen"])]
-
-
-def _errors(values: dict[str, Any], rows: Mapping[Path, Row], out: Path) -> list[str]:
-    """What `check` would refuse, with nothing written to `out`."""
-    elsewhere: dict[str, Any] = {"folder": os.path.abspath(out)}
-    if values["own_model"]:
-        elsewhere["models"] = {"own": {"checkpoint": os.path.abspath(out / values["own_model"]["checkpoint"])}}
-    with tempfile.TemporaryDirectory() as scratch:
-        write_study(Path(scratch), render("features.yaml.j2", **values), COLUMNS, rows.values())
-        return find_errors(StudyFacts(load_study([Path(scratch, STUDY)], elsewhere)))
-
-
 def init_from_features(
     found: Inventory,
     out: Path,
@@ -112,29 +88,21 @@ def init_from_features(
             "needed. Keep each scanner's output in a folder of its own, or give --pattern '{specimen}_{scanner}.h5'."
         )
         raise InputError("\n".join([problem, *found.account()]))
-    _deal_splits(rows)
+    deal_splits(rows, {path: [(row["scanner"], row.get("label", "").casefold())] for path, row in rows.items()})
     for path, row in rows.items():
         row["path"] = os.path.relpath(path, out)
     names = class_names([row["label"]] for row in rows.values() if "label" in row)
-    values: dict[str, object] = {"names": names, "reference": reference, "n_resamples": resamples_for(len(scanners))}
-    values |= {"models": len(names) > 1, "own_model": None}
+    draft = Draft(None, names, USUAL_SIZE, None, resamples_for(len(scanners)), models=len(names) > 1)
+    draft.reference, draft.from_features = reference, True
     if model:
-        values["own_model"] = {"level": "slide", **model, "checkpoint": os.path.relpath(model["checkpoint"], out)}
-        for row in rows.values():
-            row["split"] = "test"
+        draft.test_only({"level": "slide", **model}, rows, out)
         notes.append("Every slide is a test specimen. Set `split` to `train` for any that your model has seen.")
     elif len(names) < 2:
         notes.append("To train a slide-level model, fill in the sheet's `label` column and uncomment `models`.")
-    errors = _errors(values, rows, out)
-    if errors and values["models"] and not model:
-        values["models"] = False
-        notes.append(f"`models` is commented out, since none could be trained and tested. {errors[0]}")
-        errors = _errors(values, rows, out)
-    if errors:
-        raise InputError("Nothing was written, since the study could not run.", *errors)
+    notes += draft.settle(out, COLUMNS, rows)
 
     yield from found.account()
-    yield write_study(out, render("features.yaml.j2", **values), COLUMNS, rows.values())
+    yield draft.write(out, COLUMNS, rows)
     yield from write_left_out(out, found)
     tools = sorted({tool for path in rows if (tool := locate(path.relative_to(found.folder)).tool)})
     counts = ", ".join(f"{count} of {scanner}" for scanner, count in scanners.items())

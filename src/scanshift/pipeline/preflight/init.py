@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -10,26 +9,31 @@ from pathlib import Path
 from typing import Any
 
 from scanshift.base.errors import InputError, listing
-from scanshift.pipeline.preflight.attaching import attach
-from scanshift.pipeline.preflight.drafting import Draft, class_names, may_be_cut, patch_settings, resamples_for
-from scanshift.pipeline.preflight.errors import find_errors
-from scanshift.pipeline.preflight.facts import StudyFacts
+from scanshift.pipeline.preflight.annotation_files import attach
+from scanshift.pipeline.preflight.draft import (
+    Draft,
+    class_names,
+    deal_splits,
+    may_be_cut,
+    patch_settings,
+    resamples_for,
+)
 from scanshift.pipeline.preflight.feature_init import has_features, has_only_features, init_from_features
-from scanshift.pipeline.preflight.inventory import SLIDE_SUFFIX, Inventory, Reason, take_inventory
+from scanshift.pipeline.preflight.file_names import compiled, identify, reconcile
+from scanshift.pipeline.preflight.inventory import Inventory, Reason, take_inventory
 from scanshift.pipeline.preflight.memo import Memo
-from scanshift.pipeline.preflight.naming import FIELDS, compiled, identify, reconcile
+from scanshift.pipeline.preflight.pixel_checks import interpolation, pyramids
 from scanshift.pipeline.preflight.previews import non_slides, words
 from scanshift.pipeline.preflight.probes import NAME_SEPARATOR, Probe, probe_pixels
-from scanshift.pipeline.preflight.reading import interpolation, pyramids
-from scanshift.pipeline.preflight.writing import SHEET, STUDY, refuse_to_overwrite, render, write_left_out, write_study
+from scanshift.pipeline.preflight.study_files import (
+    STUDY,
+    refuse_to_overwrite,
+    write_left_out,
+)
 from scanshift.slides.annotations import UNNAMED
-from scanshift.study.plan import load_study
 from scanshift.study.sheet import MAX_SCANNERS, Row, Slide
-from scanshift.study.splits import balanced_splits
 
 COLUMNS = ("path", "scanner", "specimen", "patient", "split", "annotation", "label", "mpp", "organ")
-
-__all__ = ["COLUMNS", "FIELDS", "SHEET", "SLIDE_SUFFIX", "STUDY", "init"]
 
 
 def _placed(found: Inventory, pattern: str | None) -> dict[Path, Row]:
@@ -82,14 +86,8 @@ def _shown(row: Row, probe: Probe) -> list[str]:
     return [name for name in (row.get("label"), *names) if name and name != UNNAMED]
 
 
-def _deal_splits(rows: Mapping[Path, Row], probes: Mapping[Path, Probe]) -> None:
-    traits: dict[str, set[tuple[str, ...]]] = defaultdict(set)
-    for path, row in rows.items():
-        classes = [(row["scanner"], name.casefold()) for name in _shown(row, probes[path])]
-        traits[row.get("patient", row["specimen"])] |= {(row["scanner"],), *classes}
-    splits = balanced_splits(traits, seed=0)
-    for row in rows.values():
-        row["split"] = splits[row.get("patient", row["specimen"])]
+def _traits(row: Row, probe: Probe) -> list[tuple[str, ...]]:
+    return [(row["scanner"],), *((row["scanner"], name.casefold()) for name in _shown(row, probe))]
 
 
 def _scanner_named(name: str, scanners: Collection[str]) -> str:
@@ -100,10 +98,7 @@ def _scanner_named(name: str, scanners: Collection[str]) -> str:
 
 
 def _test_only(draft: Draft, rows: Mapping[Path, Row], model: Mapping[str, Any], out: Path) -> Iterator[str]:
-    """Turns the draft into a test of the user's own model."""
-    draft.models, draft.own_model = False, {**model, "checkpoint": os.path.relpath(model["checkpoint"], out)}
-    for row in rows.values():
-        row["split"] = "test"
+    draft.test_only(model, rows, out)
     yield "No model is trained, so every slide is a test specimen. Set `split` to `train` for any that yours has seen."
     yield "Set `patches.size` and `patches.mpp` to those that your model was trained with."
     if draft.names and set(draft.names) != set(model["classes"]):
@@ -111,30 +106,8 @@ def _test_only(draft: Draft, rows: Mapping[Path, Row], model: Mapping[str, Any],
         draft.names = {}
 
 
-def _text(draft: Draft) -> str:
-    return render("study.yaml.j2", **vars(draft))
-
-
-def _tried(draft: Draft, rows: Mapping[Path, Row], out: Path, memo: Memo) -> StudyFacts:
-    """What `check` would find, with nothing written to `out`."""
-    with tempfile.TemporaryDirectory() as scratch:
-        write_study(Path(scratch), _text(draft), COLUMNS, rows.values())
-        elsewhere: dict[str, Any] = {"folder": os.path.abspath(out)}
-        if draft.own_model:
-            elsewhere["models"] = {"own": {"checkpoint": os.path.abspath(out / draft.own_model["checkpoint"])}}
-        return StudyFacts(load_study([Path(scratch, STUDY)], elsewhere), memo)
-
-
 def _settle(draft: Draft, rows: Mapping[Path, Row], out: Path, memo: Memo) -> Iterator[str]:
-    """Changes the draft until `check` accepts it, and says how."""
-    facts = _tried(draft, rows, out, memo)
-    if (errors := find_errors(facts)) and draft.models:
-        draft.models = False
-        yield f"`models` is commented out, since none could be trained and tested. {errors[0]}"
-        facts = _tried(draft, rows, out, memo)
-        errors = find_errors(facts)
-    if errors:
-        raise InputError("Nothing was written, since the study could not run.", *errors)
+    facts = yield from draft.settle(out, COLUMNS, rows, memo)
     if any(pyramids(facts)) or any(interpolation(facts)):
         draft.pyramid = False
         yield "The scanners' files have unlike pyramids, so the study reads level 0 (`patches.pyramid`)."
@@ -221,7 +194,7 @@ def init(
         row["path"] = os.path.relpath(path, out)
         row["annotation"] = os.path.relpath(own, out) if own and own != attached.coco else ""
         by_scanner[row["scanner"]].append(probes[path])
-    _deal_splits(rows, probes)
+    deal_splits(rows, {path: _traits(row, probes[path]) for path, row in rows.items()})
     names = class_names(_shown(row, probes[path]) for path, row in rows.items())
     coco = os.path.relpath(attached.coco, out) if attached.coco else None
     draft = Draft(coco, names, *patch_settings(by_scanner), resamples_for(len(by_scanner)), models=len(names) > 1)
@@ -232,7 +205,7 @@ def init(
 
     yield from found.account()
     notes += _settle(draft, rows, out, memo)
-    yield write_study(out, _text(draft), COLUMNS, rows.values())
+    yield draft.write(out, COLUMNS, rows)
     yield from write_left_out(out, found)
     yield from _summary(draft, rows, probes)
     yield from notes

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from typing import Any
 
 import shapely
@@ -112,12 +113,9 @@ def probe_pixels(
         return Probe(**known)
 
     def probe_all(chosen: Sequence[Slide], spared: Callable[[Size], bool] | None = None) -> dict[str, Probe]:
-        pool = ThreadPoolExecutor(THREADS)
-        try:
-            futures = {slide.file: pool.submit(probe, slide, spared) for slide in chosen}
-            return {file: future.result() for file, future in progress(futures.items(), "checking slides")}
-        finally:
-            pool.shutdown(cancel_futures=True)
+        with ThreadPoolExecutor(THREADS) as pool:
+            found = pool.map(probe, chosen, repeat(spared))
+            return {slide.file: own for slide, own in zip(progress(chosen, "checking slides"), found, strict=True)}
 
     probes = probe_all(slides, is_cut)
     cut = [slide for slide in slides if not probes[slide.file].damage and is_cut(probes[slide.file].size)]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from scanshift.base.errors import listing
-from scanshift.pipeline.preflight import labelling, purpose, reading, slide_level
+from scanshift.pipeline.preflight import acceptance_checks, label_checks, pixel_checks, slide_model_checks
 from scanshift.pipeline.preflight.facts import StudyFacts
 from scanshift.pipeline.preflight.probes import NAME_SEPARATOR
 from scanshift.slides.grid import is_precut, with_scale
@@ -136,18 +136,18 @@ def _scales_of_presets(facts: StudyFacts) -> Iterator[str]:
 
 def _slide_models(facts: StudyFacts) -> Iterator[str]:
     yield from facts.feature_files.warnings if facts.feature_files else ()
-    yield from slide_level.model_warnings(facts.study)
+    yield from slide_model_checks.model_warnings(facts.study)
 
 
-CHECKS = (_design, purpose.warnings, _slide_models)
+CHECKS = (_design, acceptance_checks.warnings, _slide_models)
 # These need every slide, and are left out while some are yet to be generated or downloaded.
 CHECKS_OF_FILES = (
     _labels,
-    *labelling.CHECKS,
+    *label_checks.CHECKS,
     _class_mix,
     _optics,
     _scales_of_presets,
-    *reading.CHECKS,
+    *pixel_checks.CHECKS,
 )
 
 

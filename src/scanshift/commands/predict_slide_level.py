@@ -3,16 +3,13 @@
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from scanshift.base.digests import slug
 from scanshift.base.errors import InputError
-from scanshift.base.spreadsheets import defuse
 from scanshift.base.storage import whole, write_frame
-from scanshift.commands.new_slides import encoder_of, require_scale
+from scanshift.commands.predictions import ALL_TISSUE, MAP_SIDE, encoder_of, require_scale, tiles, write_call
 from scanshift.correction.deployment import InUse
 from scanshift.models.device import Device
 from scanshift.models.inference import run
@@ -23,14 +20,9 @@ from scanshift.models.slide_level.pictures import attention_map
 from scanshift.slides.reader import SlideReader
 from scanshift.slides.scanning import Scan
 from scanshift.stats.calls import calls_of
-from scanshift.study.calibration import Filter
 from scanshift.study.settings import Patches
 from scanshift.study.sheet import Slide
 from scanshift.study.stored_features import is_feature_file
-
-MAP_SIDE = 1200
-ALL_TISSUE = Filter(min_sharpness=0, max_pen_share=1)  # as in the study
-SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
 
 
 def _reader(model: SlideModel, folder: Path, slides: Sequence[Slide], use: InUse, device: Device) -> Reader:
@@ -60,27 +52,15 @@ def _patches(model: SlideModel) -> Patches:
     return Patches.model_validate(model.description.get("patches", {}))
 
 
-def _tiles(cells: pd.DataFrame, origin: tuple[int, int]) -> dict[str, Any]:
-    """For QuPath, which counts from a slide's bounds."""
-    features = [
-        {
-            "type": "Feature",
-            "geometry": {"type": "Polygon", "coordinates": [(place[:2] - origin + place[2] * SQUARE).tolist()]},
-            "properties": {"objectType": "tile", "measurements": {"attention": float(share)}},
-        }
-        for place, share in zip(cells[PLACE].to_numpy(), cells["attention"], strict=True)
-    ]
-    return {"type": "FeatureCollection", "features": features}
-
-
 def _write_attention(model: SlideModel, slides: Sequence[Slide], bag: Bag, attention: np.ndarray, out: Path) -> None:
     cells = bag.cells[["path", *PLACE]].assign(attention=attention)
     for slide in slides:
         own, stem = cells[cells["path"] == slide.path], slug(slide.specimen)
         write_frame(out / f"{stem}.parquet", own)
         if not is_feature_file(slide.file):
+            shares = [{"measurements": {"attention": float(share)}} for share in own["attention"]]
             with SlideReader(slide.file) as reader, whole(out / f"{stem}.attention.geojson") as scratch:
-                scratch.write_text(json.dumps(_tiles(own, reader.origin)))
+                scratch.write_text(json.dumps(tiles(own, shares, reader.origin)))
     if image := attention_map(slides, bag.cells, attention, _patches(model), MAP_SIDE):
         with whole(out / f"{slug(slides[0].unit)}.attention.png") as scratch:
             image.save(scratch, format="png")
@@ -99,10 +79,7 @@ def _write_call(name: str, model: SlideModel, values: np.ndarray, use: InUse, cu
     else:
         by_class = {} if model.output == Output.SCORE else {model.classes[0]: 1 - scores[0]}
         by_class[model.classes[1]] = scores[0]
-    about = {"patient": defuse(name), "predicted": defuse(called), "method": "slide-level model"}
-    rows = [about | {"class": defuse(own), "score": score} for own, score in by_class.items()]
-    with whole(out / f"{slug(name)}.patient.csv") as scratch:
-        pd.DataFrame(rows).to_csv(scratch, index=False)
+    write_call(name, called, "slide-level model", by_class, out)
     shown = called if scores.ndim == 2 else model.classes[1]
     return f"{name}: {called or 'no call without --cutoff'} ({by_class[shown]:.3g} for {shown}"
 

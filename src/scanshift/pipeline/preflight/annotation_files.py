@@ -8,7 +8,7 @@ from pathlib import Path
 
 from scanshift.base.errors import InputError
 from scanshift.pipeline.preflight.inventory import ANNOTATION_SUFFIXES, SLIDE_SUFFIX, Inventory, Reason
-from scanshift.pipeline.preflight.labelling import are_alike
+from scanshift.pipeline.preflight.label_checks import are_alike
 from scanshift.pipeline.preflight.memo import Memo
 from scanshift.pipeline.preflight.probes import Probe, with_shapes
 from scanshift.slides.annotations import coco_images
