@@ -114,9 +114,8 @@ def read_features(path: str | Path, cap: int | None = None, seed: int = 0) -> Fe
 
     `cap` keeps at most that many patches, drawn with `seed` and in the file's order.
 
-    >>> slide = read_features("features_uni_v1/case_12.h5")
-    >>> slide.features.shape, slide.encoder, slide.magnification
-    ((5210, 1024), 'uni_v1', 20.0)
+    >>> read_features("examples/features/old/case001.h5").features.shape
+    (49, 16)
     """
     path = Path(path)
     if not path.is_file():

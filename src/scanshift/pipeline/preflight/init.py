@@ -25,12 +25,8 @@ from scanshift.pipeline.preflight.memo import Memo
 from scanshift.pipeline.preflight.pixel_checks import interpolation, pyramids
 from scanshift.pipeline.preflight.previews import non_slides, words
 from scanshift.pipeline.preflight.probes import NAME_SEPARATOR, Probe, probe_pixels
-from scanshift.pipeline.preflight.study_files import (
-    STUDY,
-    refuse_to_overwrite,
-    write_left_out,
-)
-from scanshift.slides.annotations import UNNAMED
+from scanshift.pipeline.preflight.study_files import STUDY, refuse_to_overwrite, write_left_out
+from scanshift.slides.shapes import UNNAMED
 from scanshift.study.sheet import MAX_SCANNERS, Row, Slide
 
 COLUMNS = ("path", "scanner", "specimen", "patient", "split", "annotation", "label", "mpp", "organ")
