@@ -10,10 +10,11 @@ from sklearn.metrics import recall_score
 from scanshift.base.acceptance_terms import Decision, Design, LeftOut, Step
 from scanshift.base.storage import merge, tagged
 from scanshift.base.tables import with_matrix
-from scanshift.base.terms import Cause, Harm, NextStep, ShiftVerdict
+from scanshift.base.terms import Cause, Harm, ShiftVerdict
 from scanshift.pipeline.conclusions import conclude
 from scanshift.pipeline.patch_acceptance import PatchOutputs, judge_patch_models
-from scanshift.report.wording import next_step_text
+from scanshift.report import acceptance_words
+from scanshift.report.wording import NEXT_STEPS, next_step_text
 from scanshift.shift.bbsd import compare_outputs
 from scanshift.shift.harm import Evidence, harm_of, next_step_of
 from scanshift.shift.matched import agreement
@@ -40,36 +41,36 @@ MENDED = {"outcome": "corrected", "paired": True, "verdict": Decision.UNDECIDED}
 LOST, LEVEL = class_loss(0.08, 0.03, 0.13), class_loss(0.0, -0.1, 0.1)
 
 STEPS = [
-    (NextStep.NOTHING, Harm.RULED_OUT, {"acceptance": PASSED}),
-    (NextStep.NOTHING, Harm.RULED_OUT, {"class_losses": [class_loss(0, -0.03, 0.03)] * 2}),
-    (NextStep.IMPROVE_MODEL, Harm.RULED_OUT, {"acceptance": PASSED, "unfit": True}),
-    (NextStep.CALIBRATE, Harm.SHOWN, {"acceptance": FAILED, "causes": [Cause.COLOUR, Cause.SHARPNESS]}),
-    (NextStep.CHECK_FOCUS, Harm.SHOWN, {"f1_loss": 0.03, "f1_loss_low": 0.01, "causes": [Cause.SHARPNESS]}),
-    (NextStep.CHECK_SCALE, Harm.SHOWN, {"acceptance": FAILED, "causes": [Cause.SCALE]}),
-    (NextStep.TRAIN_WITH_TURNS, Harm.SHOWN, {"acceptance": FAILED, "causes": [Cause.ORIENTATION]}),
-    (NextStep.READ_EQUAL_MIX, Harm.ESTIMATED, {"estimated_loss": 0.07, "causes": [Cause.CLASS_MIX]}),
-    (NextStep.CORRECT, Harm.SHOWN, {"acceptance": FAILED, "causes": [Cause.CLASS_MIX]}),
-    (NextStep.RETRAIN, Harm.SHOWN, {"f1_loss": -0.01, "class_losses": [LOST, LEVEL], "causes": [Cause.CLASS_MIX]}),
-    (NextStep.CORRECT, Harm.SHOWN, {"acceptance": FAILED, "causes": [Cause.COLOUR], "trainable": False}),
-    (NextStep.APPLY_CORRECTION, Harm.SHOWN, {"acceptance": FAILED, "causes": [Cause.COLOUR], "correction": MENDED}),
-    (NextStep.RETRAIN, Harm.SHOWN, {"acceptance": FAILED, "correction": MENDED | {"verdict": Decision.FAIL}}),
-    (NextStep.RESCAN_AND_CORRECT, Harm.SHOWN, {"class_losses": [LOST], "causes": [Cause.COLOUR], "trainable": False}),
-    (NextStep.WEIGH_LOSS, Harm.SHOWN, {"acceptance": PASSED, "class_losses": [LOST, LEVEL]}),
-    (NextStep.CONFIRM_LOSS, Harm.LARGE_UNSURE, {"n_units": 4, "f1_loss": 0.67, "f1_loss_low": 0.3}),
-    (NextStep.CONFIRM_LOSS, Harm.LARGE_UNSURE, {"acceptance": judged(Decision.UNDECIDED, changed=0.25)}),
-    (NextStep.GIVE_CUTOFF, Harm.OPEN, {"acceptance": judged(Decision.UNDECIDED, Step.GIVE_CUTOFF)}),
-    (NextStep.MATCH_ROWS, Harm.OPEN, {"acceptance": judged(Decision.UNDECIDED, Step.MATCH_ROWS)}),
+    (Step.NOTHING, Harm.RULED_OUT, {"acceptance": PASSED}),
+    (Step.NOTHING, Harm.RULED_OUT, {"class_losses": [class_loss(0, -0.03, 0.03)] * 2}),
+    (Step.IMPROVE_MODEL, Harm.RULED_OUT, {"acceptance": PASSED, "unfit": True}),
+    (Step.CALIBRATE, Harm.SHOWN, {"acceptance": FAILED, "causes": [Cause.COLOUR, Cause.SHARPNESS]}),
+    (Step.CHECK_FOCUS, Harm.SHOWN, {"f1_loss": 0.03, "f1_loss_low": 0.01, "causes": [Cause.SHARPNESS]}),
+    (Step.CHECK_SCALE, Harm.SHOWN, {"acceptance": FAILED, "causes": [Cause.SCALE]}),
+    (Step.TRAIN_WITH_TURNS, Harm.SHOWN, {"acceptance": FAILED, "causes": [Cause.ORIENTATION]}),
+    (Step.READ_EQUAL_MIX, Harm.ESTIMATED, {"estimated_loss": 0.07, "causes": [Cause.CLASS_MIX]}),
+    (Step.CORRECT, Harm.SHOWN, {"acceptance": FAILED, "causes": [Cause.CLASS_MIX]}),
+    (Step.RETRAIN, Harm.SHOWN, {"f1_loss": -0.01, "class_losses": [LOST, LEVEL], "causes": [Cause.CLASS_MIX]}),
+    (Step.CORRECT, Harm.SHOWN, {"acceptance": FAILED, "causes": [Cause.COLOUR], "trainable": False}),
+    (Step.APPLY_CORRECTION, Harm.SHOWN, {"acceptance": FAILED, "causes": [Cause.COLOUR], "correction": MENDED}),
+    (Step.RETRAIN, Harm.SHOWN, {"acceptance": FAILED, "correction": MENDED | {"verdict": Decision.FAIL}}),
+    (Step.RESCAN_AND_CORRECT, Harm.SHOWN, {"class_losses": [LOST], "causes": [Cause.COLOUR], "trainable": False}),
+    (Step.WEIGH_LOSS, Harm.SHOWN, {"acceptance": PASSED, "class_losses": [LOST, LEVEL]}),
+    (Step.CONFIRM_LOSS, Harm.LARGE_UNSURE, {"n_units": 4, "f1_loss": 0.67, "f1_loss_low": 0.3}),
+    (Step.CONFIRM_LOSS, Harm.LARGE_UNSURE, {"acceptance": judged(Decision.UNDECIDED, changed=0.25)}),
+    (Step.GIVE_CUTOFF, Harm.OPEN, {"acceptance": judged(Decision.UNDECIDED, Step.GIVE_CUTOFF)}),
+    (Step.MATCH_ROWS, Harm.OPEN, {"acceptance": judged(Decision.UNDECIDED, Step.MATCH_ROWS)}),
     (
-        NextStep.MEND_FAILED_SCANS,
+        Step.MEND_FAILED_SCANS,
         Harm.OPEN,
         {"acceptance": judged(Decision.UNDECIDED, Step.MEND_FAILED_SCANS, changed=0.2, n_failed=9)},
     ),
-    (NextStep.ADD_RESCANS, Harm.OPEN, {"acceptance": OPEN}),
-    (NextStep.ADD_LABELLED, Harm.OPEN, {"class_losses": [LEVEL, LEVEL]}),
-    (NextStep.ADD_LABELLED, Harm.OPEN, {"class_losses": [class_loss(0, -0.03, 0.03)]}),  # the other class is unseen
-    (NextStep.ADD_SPECIMENS, Harm.OPEN, {"shift": ShiftVerdict.TOO_FEW}),
-    (NextStep.LABEL, Harm.OPEN, {"shift": ShiftVerdict.SHIFT, "acceptance": UNLABELLED}),
-    (NextStep.RESCAN_OR_LABEL, Harm.OPEN, {"acceptance": UNLABELLED, "estimated_loss": 0.0, "n_units": 10**6}),
+    (Step.ADD_RESCANS, Harm.OPEN, {"acceptance": OPEN}),
+    (Step.ADD_LABELLED, Harm.OPEN, {"class_losses": [LEVEL, LEVEL]}),
+    (Step.ADD_LABELLED, Harm.OPEN, {"class_losses": [class_loss(0, -0.03, 0.03)]}),  # the other class is unseen
+    (Step.ADD_SPECIMENS, Harm.OPEN, {"shift": ShiftVerdict.TOO_FEW}),
+    (Step.LABEL, Harm.OPEN, {"shift": ShiftVerdict.SHIFT, "acceptance": UNLABELLED}),
+    (Step.RESCAN_OR_LABEL, Harm.OPEN, {"acceptance": UNLABELLED, "estimated_loss": 0.0, "n_units": 10**6}),
 ]
 
 
@@ -80,11 +81,12 @@ def test_each_next_step(step, harm, given):
 
 
 def test_every_next_step_is_tested_and_worded_and_the_released_sentences_stand():
-    assert {step for step, _, _ in STEPS} == set(NextStep)
-    assert len({next_step_text(step) for step in NextStep}) == len(NextStep)
-    assert next_step_text(NextStep.NOTHING) == "None."
-    assert next_step_text(NextStep.CALIBRATE) == "Calibrate for this scanner."
-    assert next_step_text(NextStep.TRAIN_WITH_TURNS) == "Train with `patches: {orientation: random}`."
+    assert {step for step, _, _ in STEPS} == set(NEXT_STEPS)
+    assert {*NEXT_STEPS, *acceptance_words.STEPS} == set(Step)
+    assert len({next_step_text(step) for step in NEXT_STEPS}) == len(NEXT_STEPS)
+    assert next_step_text(Step.NOTHING) == "None."
+    assert next_step_text(Step.CALIBRATE) == "Calibrate for this scanner."
+    assert next_step_text(Step.TRAIN_WITH_TURNS) == "Train with `patches: {orientation: random}`."
 
 
 def outputs(scanner, scores, truth=None, per_specimen=1, first=0):
@@ -127,7 +129,7 @@ def test_six_perfect_pairs_rule_nothing_out():
     truth = np.arange(6) % 2
     old, new = (outputs(name, 0.1 + 0.8 * truth + bias, truth) for name, bias in (("old", 0), ("new", 0.01)))
     row, tables = summary_of(old, new, 0.5, by_slide(old, new, 0.5))
-    assert (row["decision"], row["harm"], row["step"]) == (Decision.UNDECIDED, Harm.OPEN, NextStep.ADD_RESCANS)
+    assert (row["decision"], row["harm"], row["step"]) == (Decision.UNDECIDED, Harm.OPEN, Step.ADD_RESCANS)
     assert "about 53 more" in row["next_step"]
     assert row["loss"] == 0 and row["loss_high"] == pytest.approx(1 - 0.025 ** (1 / 6))
     for table in (tables["performance"], tables["class_losses"]):
@@ -149,7 +151,7 @@ def test_confidence_alone_never_says_that_nothing_is_to_do():
     new = outputs("new", 0.875 - 0.75 * truth, first=600)  # confident, and always wrong
     row, _ = summary_of(old, new, accepted=by_slide(old, new, None))
     assert (row["loss_kind"], row["harm"]) == ("accuracy, estimated by confidence", Harm.OPEN)
-    assert row["loss"] <= 0 and row["step"] == NextStep.RESCAN_OR_LABEL
+    assert row["loss"] <= 0 and row["step"] == Step.RESCAN_OR_LABEL
 
 
 @pytest.mark.parametrize("patches", [1, 500])
@@ -181,14 +183,14 @@ def test_slides_without_a_score_count_against_the_new_scanner_and_are_never_drop
     assert left_out == {"s1": LeftOut.NO_REFERENCE_SCORE, "s71": LeftOut.NOT_RESCANNED}
 
 
-def patch_verdict(old, new, matched, scanned, failed_paths=()):
+def patch_verdict(old, new, matched, scanned, failed_paths=(), max_loss=None):
     if matched is not None:
         before, after = (frame[["logit_0", "logit_1"]].to_numpy()[matched] for frame in (old, new))
         about = old.drop(columns=["logit_0", "logit_1"])[matched].assign(source="old")
         matched = with_matrix(with_matrix(about, "source", before), "target", after)
     scans = {specimen: HeldOutSpecimen(specimen) for specimen in scanned}
     given = PatchOutputs("old", "new", old, new, matched, scans, failed_paths)
-    return judge_patch_models(given, {"m": Judged(CLASSES, 0.3)}, Acceptance(), 10, 0)
+    return judge_patch_models(given, {"m": Judged(CLASSES, 0.3)}, Acceptance(max_loss=max_loss), 10, 0)
 
 
 def test_patch_models_are_judged_at_their_cutoff_with_limits_by_patient():
@@ -202,6 +204,29 @@ def test_patch_models_are_judged_at_their_cutoff_with_limits_by_patient():
     found = patch_verdict(old, brighter, everything, old["specimen"])
     assert found["acceptance"][0]["verdict"] == Decision.FAIL
     assert found["acceptance"][0]["changed"] == pytest.approx(0.2) == 1 - found["agreement"][0]["agreement"]
+
+
+@pytest.mark.parametrize("max_loss", [None, 0.05])
+def test_one_quantity_has_one_estimate_and_one_interval_in_every_table(max_loss):
+    """Patients have unequal numbers of patches, and only some are matched, so that other estimators would differ."""
+    rng = np.random.default_rng(0)
+    truth = rng.integers(0, 2, 400)
+    old = outputs("old", 0.1 + 0.8 * truth, truth, 20)
+    new = outputs("new", np.where(rng.random(400) < np.linspace(0, 0.9, 400), 0.1, 0.1 + 0.8 * truth), truth, 20)
+    matched = rng.random(400) < np.linspace(1, 0.3, 400)
+    found = patch_verdict(old, new, matched, old["specimen"], max_loss=max_loss)
+    summary, tables = summary_of(old, new, 0.3, found)
+    figures = tables["acceptance_measures"].set_index("measure")[["estimate", "low", "high"]]
+    losses = tables["class_losses"].set_index("class")
+    assert list(losses.loc["tumor", ["loss", "loss_low", "loss_high"]]) == list(figures.loc["sensitivity_loss"])
+    assert list(losses.loc["normal", ["loss", "loss_low", "loss_high"]]) == list(figures.loc["specificity_loss"])
+    assert list(losses.loc["tumor", ["source_recall", "target_recall"]]) == list(figures.loc["sensitivity", "estimate"])
+    assert [summary[f"class_loss{end}"] for end in ("", "_low", "_high")] == list(figures.loc["sensitivity_loss"])
+    criteria = tables["acceptance_criteria"].set_index("criterion")[["estimate", "low", "high"]]
+    changed, low, high = criteria.loc["changed"]
+    stays = list(tables["agreement"].loc[0, ["agreement", "agreement_low", "agreement_high"]])
+    assert stays == pytest.approx([1 - changed, 1 - high, 1 - low])
+    assert summary["class_loss"] > 0.2
 
 
 def test_a_damaged_or_unregistered_rescan_is_a_failed_scan():

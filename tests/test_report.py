@@ -74,8 +74,14 @@ def test_the_first_screen_has_each_verdict_the_cause_of_harm_and_the_warnings(st
     assert "25.0% of patch calls change" in first and "cause: colour" in first
     assert "ICC profile" in sections["Warnings"] and "<i>" not in page
     cards = sections["Each verdict"]
-    assert cards.startswith("fail") and "undoing it removes 90%" in cards and "50 points" in cards
+    assert cards.startswith("fail") and "undoing it removes 90%" in cards and "50.0 points" in cards
     assert "of specificity for tumor" in cards and "Do not go live." in cards
+
+
+def test_a_loss_reads_the_same_wherever_the_page_shows_it(study):
+    sections = sections_of(study[0].read_text())
+    (loss,) = re.findall(r"It loses (\S+ points \(.*?\)) of specificity", sections["Each verdict"])
+    assert loss in sections["Scores and changed slides"] and loss in sections["What do the models lose?"]
 
 
 def test_distances_are_folded_and_colour_marks_harm(study):

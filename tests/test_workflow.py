@@ -92,7 +92,7 @@ def test_tables_have_the_promised_columns_and_the_shift(full):
 def test_every_model_is_judged_on_matched_patches_and_few_patients_cannot_pass(full):
     judged = full.table("acceptance").merge(full.table("agreement"), on=["model", "source", "target"])
     assert len(judged) == len(full.table("summary")) == 8 and set(judged["n_units_x"]) == {7}
-    assert list(judged["n_changed"] / judged["n_cases"]) == pytest.approx(list(1 - judged["agreement"]), abs=1e-6)
+    assert list(judged["changed"]) == pytest.approx(list(1 - judged["agreement"]), abs=1e-6)
     assert "pass" not in set(judged["verdict"]) and "None." not in set(full.table("summary")["next_step"])
 
 

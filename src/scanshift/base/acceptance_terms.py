@@ -1,4 +1,4 @@
-"""The verdicts, designs and next steps of an acceptance test. Their wording is in `scanshift.report`."""
+"""The verdicts and designs of an acceptance test, and all next steps. Their wording is in `scanshift.report`."""
 
 from enum import StrEnum
 
@@ -17,7 +17,7 @@ class Design(StrEnum):
 
 
 class Step(StrEnum):
-    """What to do next."""
+    """What to do next. An acceptance test gives one of the first group. A study knows more, such as the cause."""
 
     SIGN_OFF = "sign_off"
     CORRECT = "correct"
@@ -32,6 +32,24 @@ class Step(StrEnum):
     RESCANS_OR_LABELS = "rescans_or_labels"
     GIVE_CUTOFF = "give_cutoff"  # `compare` had to assume one
     MATCH_ROWS = "match_rows"  # `compare` had to take each specimen's mean
+
+    NOTHING = "nothing"
+    IMPROVE_MODEL = "improve_model"
+    CALIBRATE = "calibrate"
+    CHECK_FOCUS = "check_focus"
+    CHECK_SCALE = "check_scale"
+    TRAIN_WITH_TURNS = "train_with_turns"
+    READ_EQUAL_MIX = "read_equal_mix"
+    APPLY_CORRECTION = "apply_correction"
+    RESCAN_AND_CORRECT = "rescan_and_correct"
+    RETRAIN = "retrain"
+    WEIGH_LOSS = "weigh_loss"
+    CONFIRM_LOSS = "confirm_loss"
+    ADD_RESCANS = "add_rescans"
+    ADD_LABELLED = "add_labelled"
+    ADD_SPECIMENS = "add_specimens"
+    LABEL = "label"
+    RESCAN_OR_LABEL = "rescan_or_label"
 
 
 class Kind(StrEnum):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from scanshift.base.spreadsheets import defuse, restore
 from scanshift.base.storage import FORMAT, Findings, by_table, whole
 
 Tables = dict[str, pd.DataFrame]
+Row = Mapping[str, Any]
 Layers = dict[str, dict[str, np.ndarray]]  # pooled activations, by network and then by layer
 
 ALL = "(all)"  # in a `class` column: every class together

@@ -39,27 +39,3 @@ class Harm(StrEnum):
     ESTIMATED = "estimated"  # from the model's own confidence or agreement, without labels
     OPEN = "not ruled out"
     RULED_OUT = "ruled out"
-
-
-class NextStep(StrEnum):
-    NOTHING = "nothing"
-    IMPROVE_MODEL = "improve_model"
-    CALIBRATE = "calibrate"
-    CHECK_FOCUS = "check_focus"
-    CHECK_SCALE = "check_scale"
-    TRAIN_WITH_TURNS = "train_with_turns"
-    READ_EQUAL_MIX = "read_equal_mix"
-    CORRECT = "correct"
-    APPLY_CORRECTION = "apply_correction"
-    RESCAN_AND_CORRECT = "rescan_and_correct"
-    RETRAIN = "retrain"
-    WEIGH_LOSS = "weigh_loss"
-    CONFIRM_LOSS = "confirm_loss"
-    GIVE_CUTOFF = "give_cutoff"
-    MATCH_ROWS = "match_rows"
-    MEND_FAILED_SCANS = "mend_failed_scans"
-    ADD_RESCANS = "add_rescans"
-    ADD_LABELLED = "add_labelled"
-    ADD_SPECIMENS = "add_specimens"
-    LABEL = "label"
-    RESCAN_OR_LABEL = "rescan_or_label"

@@ -8,6 +8,7 @@ from scanshift.base.columns import CALIBRATION_TABLES, SHIFT_TABLES
 from scanshift.base.rows.cohort import Quality
 from scanshift.base.storage import Findings
 from scanshift.base.tables import Tables, as_table, as_tables, select
+from scanshift.pipeline.judged_figures import judged_agreement, judged_class_losses
 from scanshift.pipeline.summary import summary
 from scanshift.shift.aggregates import aggregates, matrices
 from scanshift.shift.causes import causes
@@ -69,6 +70,8 @@ def conclude(findings: Findings, alpha: float, published: str | None = None) -> 
     ]
     tables["quality"] = as_table("quality", findings.get("quality", []) + empty)
     for name, derive in (
+        ("class_losses", judged_class_losses),
+        ("agreement", judged_agreement),
         ("causes", causes),
         ("estimates", all_estimates),
         ("shift_measures", rank_measures),

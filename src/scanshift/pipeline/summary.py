@@ -7,28 +7,18 @@ from typing import Any
 
 import pandas as pd
 
+from scanshift.base.acceptance_terms import Step
 from scanshift.base.rows.outputs import Summary
 from scanshift.base.tables import Tables, both_ways, off_diagonal, select
-from scanshift.base.terms import Cause, Harm, NextStep, ShiftVerdict, split_causes
+from scanshift.base.terms import Cause, Harm, ShiftVerdict, split_causes
 from scanshift.report.wording import MEASURED, next_step_text
-from scanshift.shift.harm import (
-    MIN_ESTIMATED_LOSS,
-    MIN_MEASURED_LOSS,
-    MIN_UNITS,
-    Evidence,
-    harm_of,
-    is_shown,
-    next_step_of,
-)
-from scanshift.shift.harm import REMEDIES as STEPS_BY_CAUSE
+from scanshift.shift import harm
+from scanshift.shift.reach import pairs_needed
 
-__all__ = ["MEASURED", "MIN_ESTIMATED_LOSS", "MIN_MEASURED_LOSS", "MIN_UNITS", "pairs_needed", "summary"]
-
-CALIBRATE = next_step_text(NextStep.CALIBRATE)
-UNSURE = next_step_text(NextStep.ADD_LABELLED)
-REMEDIES = {
-    cause: next_step_text(step) for cause, step in (STEPS_BY_CAUSE | {Cause.CLASS_MIX: NextStep.READ_EQUAL_MIX}).items()
-}
+CALIBRATE = next_step_text(Step.CALIBRATE)
+UNSURE = next_step_text(Step.ADD_LABELLED)
+REMEDIES = {cause: next_step_text(step) for cause, step in harm.REMEDIES.items()}
+REMEDIES[Cause.CLASS_MIX] = next_step_text(Step.READ_EQUAL_MIX)
 ESTIMATORS = ("agreement", "confidence")  # the better first
 BY_CELL = (
     "performance",
@@ -42,11 +32,6 @@ BY_CELL = (
 
 Cell = tuple[str, str, str]  # model, source and target
 Rows = Mapping[str, list[Any]]  # one cell's, by table
-
-
-def pairs_needed(family_size: int, alpha: float) -> int:
-    """The fewest paired specimens with which a verdict of shift is possible."""
-    return math.ceil(math.log2(2 * max(family_size, 1) / alpha))
 
 
 def _by_cell(tables: Tables) -> dict[Cell, Rows]:
@@ -72,7 +57,7 @@ def _loss(rows: Rows) -> Summary:
 def _worst_class(rows: Rows) -> Summary:
     if not rows["class_losses"]:
         return {}
-    worst = max(rows["class_losses"], key=lambda row: (is_shown(row), row["loss"]))
+    worst = max(rows["class_losses"], key=lambda row: (harm.is_shown(row), row["loss"]))
     return {
         "worst_class": worst["class"],
         "class_loss": worst["loss"],
@@ -85,12 +70,8 @@ def _decision(rows: Rows) -> Summary:
     if not rows["acceptance"]:
         return {}
     (row,) = rows["acceptance"]
-    return {
-        "decision": row["verdict"],
-        "changed": row["changed"],
-        "changed_low": row["changed_low"],
-        "changed_high": row["changed_high"],
-    }
+    limits: Summary = {"changed_low": row["changed_low"], "changed_high": row["changed_high"]}
+    return {"decision": row["verdict"], "changed": row["changed"], **limits}
 
 
 def _cause(rows: Rows, of_encoders: pd.DataFrame) -> str | None:
@@ -106,9 +87,9 @@ def _trainable(tables: Tables) -> set[str]:
     return set(with_training["scanner"]) & set(tables["performance"]["target"])
 
 
-def _evidence(test: Mapping[Any, Any], row: Summary, rows: Rows, trainable: bool) -> Evidence:
+def _evidence(test: Mapping[Any, Any], row: Summary, rows: Rows, trainable: bool) -> harm.Evidence:
     measured = row.get("loss_kind") == MEASURED
-    return Evidence(
+    return harm.Evidence(
         shift=ShiftVerdict(test["verdict"]),
         n_units=row["n_units"],
         n_classes=len(rows["predicted_shares"]),
@@ -144,10 +125,10 @@ def summary(tables: Tables, alpha: float) -> pd.DataFrame:
             **_decision(rows),
         }
         evidence = _evidence(test, row, rows, source in trainable)
-        row["harm"], row["step"] = harm_of(evidence), next_step_of(evidence)
+        row["harm"], row["step"] = harm.harm_of(evidence), harm.next_step_of(evidence)
         row["harmed"] = row["harm"] in (Harm.SHOWN, Harm.ESTIMATED)
         count = evidence.acceptance["more_needed"] if evidence.acceptance else None
-        if row["step"] == NextStep.ADD_SPECIMENS:
+        if row["step"] == Step.ADD_SPECIMENS:
             count = pairs_needed(family_sizes[model, source], alpha)
         row["next_step"] = next_step_text(row["step"], count)
         found.append(row)

@@ -1,19 +1,18 @@
 """An acceptance verdict in words, for the report and the terminal. It draws nothing, and so imports quickly."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pandas as pd
 
 from scanshift.base.acceptance_terms import Decision, Design, Kind, Step
-from scanshift.base.tables import select
-
-Row = Mapping[str, Any]
+from scanshift.base.tables import Row, select
 
 WORST_FIRST = (Decision.FAIL, Decision.UNDECIDED, Decision.PASS)
 PLURALS = {"slide": "slides", "patch": "patches"}
 SHARES = (Kind.CHANGED, Kind.CHANGED_IN_CALL)  # the other criteria are differences, in percentage points
+MISSING = "–"
 MAX_NAMED = 3
 MAX_DIGITS = 5
 
@@ -96,7 +95,18 @@ def rounded_percent(share: float, outwards: Callable[[float], int], digits: int 
     return outwards(round(100 * share * 10**digits, 6)) / 10**digits
 
 
-def _limit(value: float, margin: float, outwards: Callable[[float], int]) -> str:
+def limit(share: float, outwards: Callable[[float], int]) -> str:
+    return f"{rounded_percent(share, outwards):.1f}%"
+
+
+def changed_share(row: Row) -> str:
+    """The columns `changed`, `changed_low` and `changed_high` of any table."""
+    if pd.isna(row["changed"]):
+        return MISSING
+    return f"{row['changed']:.1%} ({limit(row['changed_low'], math.floor)} to {limit(row['changed_high'], math.ceil)})"
+
+
+def _beside_margin(value: float, margin: float, outwards: Callable[[float], int]) -> str:
     """In percent, with as many digits as it takes to read on its own side of the margin."""
     for digits in range(1, MAX_DIGITS + 1):
         shown = rounded_percent(value, outwards, digits)
@@ -110,8 +120,8 @@ def amounts(criterion: Row) -> dict[str, str]:
     unit = "%" if criterion["criterion"] in SHARES else " points"
     return {
         "estimate": f"{100 * criterion['estimate']:z.1f}{unit}" if criterion["n_units"] else "no cases",
-        "low": _limit(criterion["low"], criterion["margin"], math.floor) + unit,
-        "high": _limit(criterion["high"], criterion["margin"], math.ceil) + unit,
+        "low": _beside_margin(criterion["low"], criterion["margin"], math.floor) + unit,
+        "high": _beside_margin(criterion["high"], criterion["margin"], math.ceil) + unit,
         "margin": f"{100 * criterion['margin']:g}{unit}",
     }
 

@@ -11,6 +11,7 @@ from scanshift.base.tables import select
 from scanshift.report.acceptance_words import PLURALS, counted, moves, of_call, rows_of
 from scanshift.report.blocks import MISSING, Block, Results, Row, Table, table
 from scanshift.report.score_plots import score_plots
+from scanshift.report.wording import points
 
 MAX_LISTED = 25  # changed slides of one model and scanner; the table holds all
 MAX_OPEN = 2  # with more models and scanners than this, a study's further tables start folded
@@ -33,10 +34,8 @@ def _value(rows: pd.DataFrame) -> str:
     row = rows.iloc[0]
     values = row["estimate"], row["low"], row["high"]
     if row["measure"] in LOSSES.values():
-        estimate, low, high = (100 * value for value in values)
-        if estimate < 0:
-            return f"gain of {-estimate:z.1f} points ({-high:z.1f} to {-low:z.1f})"
-        return f"loss of {estimate:z.1f} points ({low:z.1f} to {high:z.1f})"
+        loss = {"loss": row["estimate"], "loss_low": row["low"], "loss_high": row["high"]}
+        return f"{'gain' if row['estimate'] < 0 else 'loss'} of {points(loss, 'loss', gain=row['estimate'] < 0)}"
     if row["measure"] not in (Measure.KAPPA, Measure.BLAND_ALTMAN):
         return "{:.1f}% ({:.1f} to {:.1f})".format(*(100 * value for value in values))
     style = "z.2f" if row["measure"] == Measure.KAPPA else "z.3g"
@@ -52,7 +51,7 @@ def _measures(results: Results, move: Row, about: str, folded: bool) -> Table:
             sides = [_value(select(own, scanner=move[side])) for side in ("source", "target")]
             rows.append([name.format(call=call, of=of_call(call)), *sides, _value(both)])
     header = ["", f"on {move['source']}", f"on {move['target']}", "between the two"]
-    return Table(f"Agreement{about}, with two-sided 95% limits", header, rows, folded)
+    return Table(f"Agreement{about}, with 95% limits: two-sided, but one-sided for a criterion", header, rows, folded)
 
 
 def _score(column: str) -> Callable[[Row], str]:
@@ -95,12 +94,6 @@ def _changed(results: Results, move: Row, about: str, folded: bool) -> Table:
     return _with_pictures(listed, results, move)
 
 
-def _left_out(results: Results, move: Row, about: str) -> Table:
-    rows = rows_of(results["left_out"], move)
-    caption = f"Left out{about}: {counted(len(rows), 'specimen', 'specimens')}"
-    return table(caption, rows, "specimen", "reason", folded=True)
-
-
 def agreement(results: Results) -> Iterator[Block]:
     acceptance = results["acceptance"]
     if acceptance.empty:
@@ -113,4 +106,6 @@ def agreement(results: Results) -> Iterator[Block]:
         about = f" of {move['model']}, from {move['source']} to {move['target']}" if len(acceptance) > 1 else ""
         yield _changed(results, move, about, folded)
         yield _measures(results, move, about, folded)
-        yield _left_out(results, move, about)
+        left_out = rows_of(results["left_out"], move)
+        caption = f"Left out{about}: {counted(len(left_out), 'specimen', 'specimens')}"
+        yield table(caption, left_out, "specimen", "reason", folded=True)

@@ -7,12 +7,10 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from scanshift.base.tables import Tables, as_table, select
+from scanshift.base.tables import Row, Tables, as_table, select
+from scanshift.report.acceptance_words import MISSING
 
 MAX_ROWS = 300
-MISSING = "–"
-
-Row = Mapping[str, Any]
 
 
 @dataclass(frozen=True)

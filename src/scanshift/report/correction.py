@@ -8,10 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from scanshift.base.acceptance_terms import Decision
+from scanshift.base.rows.common import CELL
 from scanshift.base.rows.correction import CorrectionOutcome
 from scanshift.base.tables import select
 from scanshift.correction.registry import CORRECTIONS
-from scanshift.report.acceptance_words import rounded_percent, rows_of
+from scanshift.report.acceptance_words import changed_share, limit, rows_of
 from scanshift.report.blocks import MISSING, Block, Code, Plot, Results, Row, Verdict, table
 from scanshift.report.decision import bars_of
 from scanshift.report.drawing import bars, pictures
@@ -33,10 +34,6 @@ VERDICTS = {
 
 def _share(value: float) -> str:
     return MISSING if pd.isna(value) else f"{value:.1%}"
-
-
-def _limit(value: float, outwards: Callable[[float], int]) -> str:
-    return f"{rounded_percent(value, outwards):.1f}%"
 
 
 def _calls(row: Row) -> str:
@@ -70,7 +67,7 @@ def _finding(row: Row) -> str:
     already = " It also passes without one." if row["verdict_before"] == Decision.PASS else ""
     return (
         f"{method} takes changed {_calls(row)} from {before} to {_share(row['changed'])} (upper limit "
-        f"{_limit(row['changed_high'], math.ceil)}, {patients}). {VERDICTS[row['verdict']]}{already}"
+        f"{limit(row['changed_high'], math.ceil)}, {patients}). {VERDICTS[row['verdict']]}{already}"
     )
 
 
@@ -153,13 +150,6 @@ def summary(results: Results) -> Iterator[Block]:
             yield _command_block(results, row)
 
 
-def _limits(row: Row) -> str:
-    if pd.isna(row["changed"]):
-        return MISSING
-    low, high = _limit(row["changed_low"], math.floor), _limit(row["changed_high"], math.ceil)
-    return f"{_share(row['changed'])} ({low} to {high})"
-
-
 def _against_reference(measure: str) -> tuple[str, Callable[[Row], str]]:
     def cell(row: Row) -> str:
         return f"{_share(row[measure])} ({_share(row['reference_' + measure])})"
@@ -175,17 +165,9 @@ def candidates(results: Results) -> Iterator[Block]:
     yield Plot("corrections", caption, bars(tried, "method", "changed", "model", ["target"]))
     caption = "Without rescans: how far held-out patients' scores lie from the reference's (Kolmogorov-Smirnov)."
     yield Plot("correction_distances", caption, bars(tried, "method", "distance", "model", ["target"]))
-    move = ["model", "source", "target"]
-    rows = tried.merge(choices[[*move, "reference_sensitivity", "reference_specificity"]], on=move)
-    columns: list = [
-        "model",
-        ("scanner", "target"),
-        "method",
-        "acts_on",
-        "chosen",
-        ("changed calls", _limits),
-        "verdict",
-    ]
+    rows = tried.merge(choices[[*CELL, "reference_sensitivity", "reference_specificity"]], on=CELL)
+    columns: list = ["model", ("scanner", "target"), "method", "acts_on", "chosen"]
+    columns += [("changed calls", changed_share), "verdict"]
     if rows["distance"].notna().any():
         columns.append("distance")
     if rows[["sensitivity", "specificity"]].notna().any(axis=None):
@@ -201,7 +183,7 @@ def corrections(results: Results) -> Iterator[Block]:
         return
     yield f"A correction maps a new scanner to the reference, in front of a model that stays as it is. {SIGN_OFF}"
     columns = ("correction", "method"), "outcome", ("changed before", lambda row: _share(row["changed_before"]))
-    rest = ("after", _limits), "verdict", ("patients", "n_units")
+    rest = ("after", changed_share), "verdict", ("patients", "n_units")
     yield table("The chosen corrections", choices, "model", ("scanner", "target"), *columns, *rest)
     yield Plot(
         "corrected_patches",

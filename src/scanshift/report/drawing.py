@@ -16,11 +16,9 @@ from PIL import Image
 
 from scanshift.base.palette import class_colour
 from scanshift.report.fonts import FAMILIES
-from scanshift.report.matrices import MAX_LABELLED_CELLS, heat_maps
+from scanshift.report.panel_sheet import Box, PanelSheet, text_width
 from scanshift.report.panels import (
-    MAX_PANELS,
     WIDTH,
-    Draw,
     Panel,
     in_order,
     names_height,
@@ -31,23 +29,7 @@ from scanshift.report.panels import (
     shortened,
     spaced,
 )
-from scanshift.report.sheet import Box, PanelSheet, text_width
 from scanshift.stats.distances import circular_mean, unwrap
-
-__all__ = [
-    "MAX_LABELLED_CELLS",
-    "MAX_PANELS",
-    "STYLE",
-    "WIDTH",
-    "Draw",
-    "bars",
-    "curves",
-    "decoded",
-    "heat_maps",
-    "legend",
-    "pictures",
-    "violins",
-]
 
 STYLE: Any = {
     "text.parse_math": False,  # a name such as $x$ stays text

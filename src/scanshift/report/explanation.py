@@ -6,10 +6,12 @@ import pandas as pd
 from PIL import Image
 
 from scanshift.base.palette import class_colour
+from scanshift.base.rows.common import CELL
 from scanshift.base.tables import ALL, both_ways, off_diagonal, select
 from scanshift.report.blocks import Block, Plot, Results, interval, table
 from scanshift.report.causes import model_causes
-from scanshift.report.drawing import curves, heat_maps, legend, pictures, violins
+from scanshift.report.drawing import curves, legend, pictures, violins
+from scanshift.report.matrices import heat_maps
 from scanshift.slides.maps import Area, with_cells
 
 MAPS_A_MODEL = 4
@@ -96,13 +98,9 @@ def matched(results: Results) -> Iterator[Block]:
         )
     caption = "The share of matched test patches on which a model's prediction stays the same."
     yield Plot("agreement", caption, heat_maps(agreement, "agreement", ["model"], limits=(0.3, 1), colours="Blues"))
-    yield table(
-        "Agreement, and the bound on the change in accuracy",
-        agreement,
-        *("model", "source", "target", ("agreement", interval("agreement"))),
-        *(("change in score", interval("score_change")), "accuracy_bound", ("patches", "n_patches")),
-        folded=True,
-    )
+    figures = ("agreement", interval("agreement", 3)), ("change in score", interval("score_change")), "accuracy_bound"
+    caption = "Agreement, with the verdict's one-sided limits, and the bound on the change in accuracy"
+    yield table(caption, agreement, *CELL, *figures, ("patches", "n_patches"), folded=True)
     figure = legend(pictures(_disagreement_maps(results), ["move", "specimen"]), ["same", "changed"], "prediction")
     yield Plot("disagreement", "Where predictions change, for each model's worst pair of scanners.", figure)
     yield table(

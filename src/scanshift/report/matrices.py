@@ -8,6 +8,7 @@ from matplotlib import colormaps
 from matplotlib.colors import Colormap
 from matplotlib.figure import Figure
 
+from scanshift.report.panel_sheet import INK, Box, PanelSheet, text_width
 from scanshift.report.panels import (
     MAX_PANELS,
     Panel,
@@ -19,7 +20,6 @@ from scanshift.report.panels import (
     shortened,
     spaced,
 )
-from scanshift.report.sheet import INK, Box, PanelSheet, text_width
 
 MAX_LABELLED_CELLS = 14  # across
 CELL_WIDTH, CELL_HEIGHT = 0.44, 0.27  # inches

@@ -14,8 +14,8 @@ from scanshift.report.blocks import Block, Facts, Plot, Results, Section, Verdic
 from scanshift.report.decision import cautions
 from scanshift.report.drawing import GAP, Y_AXIS
 from scanshift.report.monitoring_words import next_step, reason, scanners_in
+from scanshift.report.panel_sheet import Box, PanelSheet
 from scanshift.report.panels import TICK, Panel, padded, panels
-from scanshift.report.sheet import Box, PanelSheet
 
 ALARM, DAY, BASELINE = COLOURS[1], "#555555", "#ececec"
 DATE_TICKS = 5

@@ -1,14 +1,11 @@
 """What monitoring found on a scanner, and what to do, in words for the page and the terminal."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 import pandas as pd
 
 from scanshift.base.monitoring_terms import Controls, State
-from scanshift.base.tables import select
-
-Row = Mapping[str, Any]
+from scanshift.base.tables import Row, select
 
 RESCAN = (
     "Rescan slides from the baseline; `scanshift plan` says how many. Run `scanshift accept` on their old and new "

@@ -5,29 +5,21 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from scanshift.base.acceptance_terms import Decision, Measure
+from scanshift.base.acceptance_terms import Decision, Measure, Step
+from scanshift.base.rows.common import CELL
 from scanshift.base.tables import select
-from scanshift.base.terms import Cause, Harm, NextStep
+from scanshift.base.terms import Cause, Harm
 from scanshift.report import correction
 from scanshift.report.acceptance_words import PLURALS, WORST_FIRST, advice, moves, of_call, rows_of
 from scanshift.report.blocks import Results, Row
 from scanshift.report.causes import cause_sentence
 from scanshift.report.wording import LARGE_UNSURE, losses_text
+from scanshift.shift.harm import HOLD_UPS
 
-MOVE = ["model", "source", "target"]
 HARMFUL = (Harm.SHOWN, Harm.LARGE_UNSURE, Harm.ESTIMATED)  # the worst first
 # For these, the acceptance test's own advice says the same and more, such as how to add cases.
-LEFT_TO_ACCEPTANCE = (
-    NextStep.NOTHING,
-    NextStep.GIVE_CUTOFF,
-    NextStep.MATCH_ROWS,
-    NextStep.MEND_FAILED_SCANS,
-    NextStep.ADD_RESCANS,
-    NextStep.ADD_LABELLED,
-    NextStep.ADD_SPECIMENS,
-    NextStep.LABEL,
-    NextStep.RESCAN_OR_LABEL,
-)
+COLLECTING = (Step.ADD_RESCANS, Step.ADD_LABELLED, Step.ADD_SPECIMENS, Step.LABEL, Step.RESCAN_OR_LABEL)
+LEFT_TO_ACCEPTANCE = (Step.NOTHING, *HOLD_UPS, *COLLECTING)
 
 
 @dataclass(frozen=True)
@@ -57,8 +49,8 @@ def worst_first(summary: pd.DataFrame) -> pd.DataFrame:
 
 def of_worst_sources(results: Results) -> Results:
     """With one row of `acceptance` for each model and new scanner: from the training scanner where it fares worst."""
-    chosen = worst_first(results["summary"]).drop_duplicates(["model", "target"])[MOVE]
-    acceptance = chosen.merge(results["acceptance"], on=MOVE)
+    chosen = worst_first(results["summary"]).drop_duplicates(["model", "target"])[CELL]
+    acceptance = chosen.merge(results["acceptance"], on=CELL)
     return replace(results, tables=results.tables | {"acceptance": acceptance})
 
 
@@ -98,10 +90,10 @@ def _next_step(results: Results, move: Row, summary: Row) -> str:
     step, text = summary["step"], summary["next_step"]
     if step in LEFT_TO_ACCEPTANCE:
         return advice(move)
-    if step in (NextStep.WEIGH_LOSS, NextStep.CONFIRM_LOSS, NextStep.IMPROVE_MODEL, NextStep.READ_EQUAL_MIX):
+    if step in (Step.WEIGH_LOSS, Step.CONFIRM_LOSS, Step.IMPROVE_MODEL, Step.READ_EQUAL_MIX):
         return text
     sites = results.config.get("calibration")
-    if step == NextStep.CALIBRATE and sites and move["source"] == sites["source"] and move["target"] in sites["target"]:
+    if step == Step.CALIBRATE and sites and move["source"] == sites["source"] and move["target"] in sites["target"]:
         text = "See the calibration below."
     return f"Do not go live{'' if move['verdict'] == Decision.FAIL else ' on this evidence'}. {text}"
 

@@ -6,20 +6,19 @@ from typing import Any
 
 from scanshift.base.columns import ATTACHMENTS
 from scanshift.base.tables import Tables
-from scanshift.report import explanation, performance, record, shift
-from scanshift.report.answer import answer, each_verdict, scores, signed_record
+from scanshift.report import explanation, performance, shift, study_inputs
 from scanshift.report.attention import attention
 from scanshift.report.blocks import Folded, Results, Section
 from scanshift.report.calibration import calibration
 from scanshift.report.correction import corrections
+from scanshift.report.first_screen import answer, each_verdict, scores, signed_record
 from scanshift.report.rendering import picture_frame, write_page
-from scanshift.report.sheet import DPI as DPI
 
 PICTURE_COLUMNS = ATTACHMENTS["pictures"]
 
 SECTIONS: dict[str, Section] = {
     "The answer": answer,
-    "Warnings": record.warnings,
+    "Warnings": study_inputs.warnings,
     "Each verdict": each_verdict,
     "Scores and changed slides": scores,
     "Attention": attention,
@@ -35,8 +34,8 @@ SECTIONS: dict[str, Section] = {
     "The same tissue": Folded(explanation.matched),
     "Which encoder?": Folded(explanation.encoders),
     "Summaries": Folded(performance.summaries),
-    "Quality": Folded(record.quality),
-    "Settings and versions": Folded(record.settings),
+    "Quality": Folded(study_inputs.quality),
+    "Settings and versions": Folded(study_inputs.settings),
 }
 
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from scanshift.report.sheet import Box, PanelSheet, text_width
+from scanshift.report.panel_sheet import Box, PanelSheet, text_width
 
 WIDTH = 12  # inches
 MAX_PANELS = 30

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from scanshift.base.rows.common import CELL
 from scanshift.base.tables import off_diagonal, select
 from scanshift.report.blocks import Block, Plot, Results, interval, table
-from scanshift.report.drawing import bars, curves, heat_maps
+from scanshift.report.drawing import bars, curves
+from scanshift.report.matrices import heat_maps
+from scanshift.report.wording import points
 from scanshift.shift.aggregates import matrices
 
-CELL = ("model", "source", "target")
 MAX_OPEN_ROWS = 12
 METRIC_NAMES = {"f1": "F1", "ks": "KS", "mmd": "MMD"}
 
@@ -35,17 +37,9 @@ def measured(results: Results) -> Iterator[Block]:
     yield table("Performance, with 95% intervals", performance, *CELL, *scores, *rest, folded=True)
     losses = results["class_losses"]
     shares = [(f"right on the {side}", f"{side}_recall") for side in ("source", "target")]
-    caption = f"The share of each class's {results.cases} that is called rightly, at the model's cut-off"
-    yield table(
-        caption,
-        losses,
-        *CELL,
-        "class",
-        *shares,
-        ("loss", interval("loss")),
-        ("specimens", "n_units"),
-        folded=len(losses) > MAX_OPEN_ROWS,
-    )
+    caption = f"The share of each class's {results.cases} that is called rightly, as the verdict counts them"
+    loss, specimens = ("loss", lambda row: points(row, "loss")), ("specimens", "n_units")
+    yield table(caption, losses, *CELL, "class", *shares, loss, specimens, folded=len(losses) > MAX_OPEN_ROWS)
     home = roc[roc["source"] == roc["target"]]
     yield Plot(
         "roc_home",
@@ -58,17 +52,8 @@ def measured(results: Results) -> Iterator[Block]:
         yield Plot("roc", f"ROC curves for {last} on every scanner, by model and training scanner.", figure)
     caption = "Expected calibration error: the mean gap between a model's confidence and its accuracy."
     yield Plot("calibration_error", caption, heat_maps(performance, "calibration_error", ["model"], limits=(0, 0.5)))
-    yield table("Predicted class shares", results["predicted_shares"], *CELL, "class", "share", folded=True)
-    yield table(
-        "Confusion matrices",
-        results["confusion"],
-        *CELL,
-        "true",
-        "predicted",
-        (results.cases, "patches"),
-        "share",
-        folded=True,
-    )
+    counts = results.cases, "patches"
+    yield table("Confusion matrices, as counts", results["confusion"], *CELL, "true", "predicted", counts, folded=True)
 
 
 def estimated(results: Results) -> Iterator[Block]:
@@ -135,7 +120,7 @@ def summaries(results: Results) -> Iterator[Block]:
             "them to differ."
         )
         for metric, rows in published.groupby("metric"):
-            long = rows.melt(list(CELL), ["published", "ours"], var_name="whose")
+            long = rows.melt(CELL, ["published", "ours"], var_name="whose")
             figure = heat_maps(long, "value", ["whose", "model"], limits=(0, 1), colours="Blues")
             yield Plot(f"published_{metric}", f"Published {METRIC_NAMES[str(metric)]} beside this study's.", figure)
     if "spread" in results.tables:

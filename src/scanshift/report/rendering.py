@@ -15,7 +15,7 @@ from scanshift.base.logs import progress
 from scanshift.base.storage import whole
 from scanshift.report.blocks import Block, Folded, Plot, Results, Section, Table, Warnings
 from scanshift.report.drawing import STYLE, decoded
-from scanshift.report.encoding import save_figure
+from scanshift.report.figure_files import save_figure
 
 
 def picture_frame(pictures: Sequence[Mapping[str, Any]]) -> pd.DataFrame:

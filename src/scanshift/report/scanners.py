@@ -6,9 +6,8 @@ import pandas as pd
 
 from scanshift.base.tables import select
 from scanshift.base.terms import Cause, ShiftVerdict
-from scanshift.pipeline.summary import pairs_needed
 from scanshift.report.blocks import Results
-from scanshift.shift.reach import lacks_resamples
+from scanshift.shift.reach import lacks_resamples, pairs_needed
 
 MAX_NAMED = 6
 

@@ -8,15 +8,15 @@ from matplotlib.colors import to_rgba
 
 from scanshift.base.acceptance_terms import Design, Measure
 from scanshift.base.palette import COLOURS
+from scanshift.base.rows.common import CELL
 from scanshift.base.tables import select
 from scanshift.report.blocks import Plot, Results
 from scanshift.report.drawing import GAP, X_AXIS, Y_AXIS
+from scanshift.report.panel_sheet import Box, PanelSheet
 from scanshift.report.panels import Panel, padded, panels, shortened
-from scanshift.report.sheet import Box, PanelSheet
 
 KEPT, CHANGED, GUIDE = "#777777", COLOURS[1], "#bbbbbb"
 UNPAIRED = (Design.LABELLED, Design.UNLABELLED)
-MOVE = ["model", "source", "target"]
 DENSE = 500  # points in a panel, from which they are drawn smaller and fainter
 MAX_AXIS_NAME = 16
 
@@ -74,8 +74,8 @@ def _bland_altman(sheet: PanelSheet, box: Box, rows: pd.DataFrame) -> None:
 def score_plots(results: Results, *, brief: bool) -> Iterator[Plot]:
     """A panel for each model and new scanner. `brief` makes them smaller, and leaves out the Bland-Altman plot."""
     acceptance = results["acceptance"]
-    points = results["acceptance_scores"].merge(acceptance[[*MOVE, "cutoff", "design"]], on=MOVE)
-    by = [column for column in MOVE if acceptance[column].nunique() > 1]
+    points = results["acceptance_scores"].merge(acceptance[[*CELL, "cutoff", "design"]], on=CELL)
+    by = [column for column in CELL if acceptance[column].nunique() > 1]
     size = (2.6, 2.3) if brief else (3.4, 3.1)
     caption = "Old against new scores. Orange marks a change."
     if acceptance["design"].isin(UNPAIRED).all():
@@ -85,5 +85,5 @@ def score_plots(results: Results, *, brief: bool) -> Iterator[Plot]:
     yield Plot("old_against_new", caption, panels(points, by, _old_against_new, size, Y_AXIS - GAP))
     if not brief:
         limits = select(results["acceptance_measures"], measure=Measure.BLAND_ALTMAN)
-        figure = panels(points.merge(limits, on=MOVE), by, _bland_altman, size, Y_AXIS - GAP)
+        figure = panels(points.merge(limits, on=CELL), by, _bland_altman, size, Y_AXIS - GAP)
         yield Plot("bland_altman", "Bland-Altman plot. Black lines are the mean difference and its limits.", figure)

@@ -6,7 +6,8 @@ import pandas as pd
 
 from scanshift.base.tables import both_ways, off_diagonal, select
 from scanshift.report.blocks import Block, Plot, Results, Table, interval, table
-from scanshift.report.drawing import bars, curves, heat_maps, pictures
+from scanshift.report.drawing import bars, curves, pictures
+from scanshift.report.matrices import heat_maps
 from scanshift.stats.verdicts import SHIFT
 
 STAR = "A star marks the verdict “shift”."

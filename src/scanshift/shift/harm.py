@@ -11,7 +11,7 @@ from scanshift.base.acceptance_terms import Decision, Design, Step
 from scanshift.base.rows.acceptance import AcceptanceRow
 from scanshift.base.rows.correction import CorrectionChoice, CorrectionOutcome
 from scanshift.base.rows.outputs import ClassLoss
-from scanshift.base.terms import Cause, Harm, NextStep, ShiftVerdict
+from scanshift.base.terms import Cause, Harm, ShiftVerdict
 from scanshift.stats.calls import MAX_LOSS
 
 MIN_MEASURED_LOSS = 0.02  # of F1
@@ -21,12 +21,13 @@ LARGE_LOSS = 0.1  # of any of these, or as a share of changed calls
 MIN_UNITS = 5  # below this, a bootstrap over units says little
 
 REMEDIES = {
-    Cause.COLOUR: NextStep.CALIBRATE,
-    Cause.SHARPNESS: NextStep.CHECK_FOCUS,
-    Cause.SCALE: NextStep.CHECK_SCALE,
-    Cause.ORIENTATION: NextStep.TRAIN_WITH_TURNS,
+    Cause.COLOUR: Step.CALIBRATE,
+    Cause.SHARPNESS: Step.CHECK_FOCUS,
+    Cause.SCALE: Step.CHECK_SCALE,
+    Cause.ORIENTATION: Step.TRAIN_WITH_TURNS,
 }
-NEED_TRAINING = (NextStep.CALIBRATE, NextStep.TRAIN_WITH_TURNS)
+NEED_TRAINING = (Step.CALIBRATE, Step.TRAIN_WITH_TURNS)
+HOLD_UPS = (Step.GIVE_CUTOFF, Step.MATCH_ROWS, Step.MEND_FAILED_SCANS)  # more cases would not lift these
 
 
 def is_shown(loss: ClassLoss) -> bool:
@@ -103,46 +104,43 @@ def harm_of(evidence: Evidence) -> Harm:
     return Harm.ESTIMATED if evidence.estimated_loss >= MIN_ESTIMATED_LOSS else Harm.OPEN
 
 
-def _remedy(evidence: Evidence, harm: Harm) -> NextStep:
+def _remedy(evidence: Evidence, harm: Harm) -> Step:
     """Class mix can mislead an estimate, but explains neither a loss within a class nor a changed call."""
     if harm == Harm.ESTIMATED and not evidence.rescanned and list(evidence.causes[:1]) == [Cause.CLASS_MIX]:
-        return NextStep.READ_EQUAL_MIX
+        return Step.READ_EQUAL_MIX
     if evidence.correctable:
-        return NextStep.APPLY_CORRECTION
+        return Step.APPLY_CORRECTION
     for cause in evidence.causes:
         if cause in REMEDIES and (evidence.trainable or REMEDIES[cause] not in NEED_TRAINING):
             return REMEDIES[cause]
     if evidence.rescanned:
-        return NextStep.CORRECT if evidence.correction is None else NextStep.RETRAIN
-    return NextStep.RETRAIN if evidence.trainable else NextStep.RESCAN_AND_CORRECT
+        return Step.CORRECT if evidence.correction is None else Step.RETRAIN
+    return Step.RETRAIN if evidence.trainable else Step.RESCAN_AND_CORRECT
 
 
-def _what_to_collect(evidence: Evidence) -> NextStep:
-    if evidence.is_held_up_by(Step.GIVE_CUTOFF):
-        return NextStep.GIVE_CUTOFF
-    if evidence.is_held_up_by(Step.MATCH_ROWS):
-        return NextStep.MATCH_ROWS
-    if evidence.is_held_up_by(Step.MEND_FAILED_SCANS):
-        return NextStep.MEND_FAILED_SCANS
+def _what_to_collect(evidence: Evidence) -> Step:
+    for step in HOLD_UPS:
+        if evidence.is_held_up_by(step):
+            return step
     if evidence.rescanned:
-        return NextStep.ADD_RESCANS
+        return Step.ADD_RESCANS
     if evidence.shift == ShiftVerdict.TOO_FEW:
-        return NextStep.ADD_SPECIMENS
+        return Step.ADD_SPECIMENS
     if evidence.class_losses:
-        return NextStep.ADD_LABELLED
-    return NextStep.LABEL if evidence.shift == ShiftVerdict.SHIFT else NextStep.RESCAN_OR_LABEL
+        return Step.ADD_LABELLED
+    return Step.LABEL if evidence.shift == ShiftVerdict.SHIFT else Step.RESCAN_OR_LABEL
 
 
-def next_step_of(evidence: Evidence) -> NextStep:
+def next_step_of(evidence: Evidence) -> Step:
     harm = harm_of(evidence)
     if evidence.unfit:
-        return NextStep.IMPROVE_MODEL
+        return Step.IMPROVE_MODEL
     if harm == Harm.RULED_OUT:
-        return NextStep.NOTHING
+        return Step.NOTHING
     if harm == Harm.LARGE_UNSURE:
-        return NextStep.CONFIRM_LOSS
+        return Step.CONFIRM_LOSS
     if evidence.rules_out_a_loss:
-        return NextStep.WEIGH_LOSS
+        return Step.WEIGH_LOSS
     if harm == Harm.OPEN:
         return _what_to_collect(evidence)
     return _remedy(evidence, harm)

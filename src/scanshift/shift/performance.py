@@ -11,18 +11,10 @@ from scanshift.base.storage import Findings
 from scanshift.base.tables import class_codes, matrix
 from scanshift.scores.calls import calls_in
 from scanshift.shift.comparison import groups, labelled
-from scanshift.stats.classification import (
-    aucs,
-    balanced_scores,
-    calibration_error,
-    confusion,
-    confusions,
-    log_odds,
-    roc_curve,
-)
+from scanshift.stats import classification
 from scanshift.stats.design import BlockDesign
 from scanshift.stats.intervals import N_BOOTSTRAP, TAIL, estimate, resample_units, with_observed
-from scanshift.stats.limits import Difference, PairedDifference, Share
+from scanshift.stats.limits import Difference, PairedDifference, Share, Tally
 
 NO_LOSS = (0.0, np.nan, np.nan)  # of a scanner against itself: by definition, and so without an interval
 
@@ -42,13 +34,14 @@ class Tested:
         return cls(truth, calls_in(frame, cutoff), matrix(frame, "logit"), units)
 
     def matrices(self, blocks: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return confusions(self.truth, self.calls, self.logits.shape[1], blocks, weights)
+        return classification.confusions(self.truth, self.calls, self.logits.shape[1], blocks, weights)
 
     def scores(self, blocks: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
         """Each score for each row of bootstrap weights."""
-        matrices, odds = self.matrices(blocks, weights), log_odds(self.logits)
-        accuracy, f1 = balanced_scores(matrices)
-        by_class = [aucs(odds[:, k], self.truth, k, blocks, weights, balanced=True) for k in np.unique(self.truth)]
+        matrices, odds = self.matrices(blocks, weights), classification.log_odds(self.logits)
+        accuracy, f1 = classification.balanced_scores(matrices)
+        present = np.unique(self.truth)
+        by_class = [classification.aucs(odds[:, k], self.truth, k, blocks, weights, balanced=True) for k in present]
         with np.errstate(invalid="ignore"):
             plain = np.trace(matrices, axis1=1, axis2=2) / matrices.sum(axis=(1, 2))
         return {"accuracy": accuracy, "f1": f1, "auc": np.mean(by_class, axis=0), "plain": plain}
@@ -58,39 +51,21 @@ class Tested:
         return pd.Series(self.calls[in_class] == k).groupby(self.units[in_class]).mean()
 
 
-def _loss(before: np.ndarray, after: np.ndarray, n_units: int) -> tuple[float, float, float]:
-    """Of a score from 0 to 1, from its replicates on the source and on the target."""
-    return estimate(before - after, n_units, (before[0] - 1, before[0]))
-
-
-def _exact_upper_loss(before: pd.Series, after: pd.Series) -> float:
-    """From each unit's share of right calls. A bootstrap is too narrow where few units have an error."""
+def _tally(before: pd.Series, after: pd.Series) -> Tally:
+    """The loss, from each unit's share of right calls."""
     if before.index.equals(after.index):
         lost = (before - after).to_numpy()
-        return PairedDifference(lost[lost > 0].sum(), abs(lost[lost < 0].sum()), len(lost)).upper(TAIL)
-    return Difference(Share(before.sum(), len(before)), Share(after.sum(), len(after))).upper(TAIL)
+        return PairedDifference(lost[lost > 0].sum(), abs(lost[lost < 0].sum()), len(lost))
+    return Difference(Share(before.sum(), len(before)), Share(after.sum(), len(after)))
 
 
-def _class_losses(sides: list[Tested], matrices: list[np.ndarray], classes: list[str]) -> list[ClassLoss]:
-    rows: list[ClassLoss] = []
-    for k in np.unique(sides[0].truth):
-        with np.errstate(invalid="ignore"):
-            before, after = (counts[:, k, k] / counts[:, k].sum(axis=1) for counts in matrices)
-        by_unit = [side.recall_by_unit(k) for side in sides]
-        n_units = min(map(len, by_unit))
-        loss, low, high = _loss(before, after, n_units)
-        rows.append(
-            {
-                "class": classes[k],
-                "source_recall": before[0],
-                "target_recall": after[0],
-                "loss": loss,
-                "loss_low": low,
-                "loss_high": np.maximum(high, _exact_upper_loss(*by_unit)),
-                "n_units": n_units,
-            }
-        )
-    return rows
+def _class_loss(source: Tested, target: Tested, k: int, name: str) -> ClassLoss:
+    """Counted by unit, as an acceptance test does. Where one was made, `pipeline.judged_figures` puts its own here."""
+    before, after = source.recall_by_unit(k), target.recall_by_unit(k)
+    tally = _tally(before, after)
+    row: ClassLoss = {"class": name, "source_recall": before.mean(), "target_recall": after.mean()}
+    row["loss"], row["loss_low"], row["loss_high"] = tally.estimate, tally.lower(TAIL), tally.upper(TAIL)
+    return row | {"n_units": min(len(before), len(after))}
 
 
 def _losses(
@@ -111,9 +86,10 @@ def _losses(
         blocks = np.split(design.blocks, [len(source)])
         before, after = (side.scores(own, weights) for side, own in zip(sides, blocks, strict=True))
         n_units = design.pairs + min(design.only_x, design.only_y)
-        drops = {name: _loss(before[name], after[name], n_units) for name in before}
-        matrices = [side.matrices(own, weights) for side, own in zip(sides, blocks, strict=True)]
-        class_losses = _class_losses(sides, matrices, classes)
+        drops = {
+            name: estimate(score - after[name], n_units, (score[0] - 1, score[0])) for name, score in before.items()
+        }
+        class_losses = [_class_loss(sides[0], sides[1], k, classes[k]) for k in np.unique(sides[0].truth)]
     row: Performance = {}
     row["accuracy_drop"], row["accuracy_drop_low"], row["accuracy_drop_high"] = drops["accuracy"]
     row["f1_drop"], row["f1_drop_low"], row["f1_drop_high"] = drops["f1"]
@@ -132,10 +108,10 @@ def performance(
     if target.empty:
         return findings
     tested = Tested.of(target, classes, cutoff)
-    present, counts = np.unique(tested.truth), confusion(tested.truth, tested.calls, len(classes))
+    present, counts = np.unique(tested.truth), classification.confusion(tested.truth, tested.calls, len(classes))
     blocks, weights = resample_units(tested.units, rng)
     row, findings["class_losses"] = _losses(labelled(home), target, classes, cutoff, rng)
-    row["calibration_error"] = calibration_error(tested.logits, tested.truth)
+    row["calibration_error"] = classification.calibration_error(tested.logits, tested.truth)
     row["invertible"] = np.linalg.matrix_rank(counts[np.ix_(present, present)]) == len(present)
     row["n_patches"], row["n_units"] = len(target), weights.shape[1]
     scores = {name: estimate(values, row["n_units"]) for name, values in tested.scores(blocks, weights).items()}
@@ -149,10 +125,10 @@ def performance(
         for k in present
         for name, count in zip(classes, counts[k], strict=True)
     ]
-    odds = log_odds(tested.logits)
+    odds = classification.log_odds(tested.logits)
     findings["roc"] = [
         {"class": classes[k], "fpr": fpr, "tpr": tpr}
         for k in (present[1:] if len(present) <= 2 else present)
-        for fpr, tpr in zip(*roc_curve(odds[:, k], tested.truth, k), strict=True)
+        for fpr, tpr in zip(*classification.roc_curve(odds[:, k], tested.truth, k), strict=True)
     ]
     return findings

@@ -11,6 +11,11 @@ from scanshift.stats.design import smallest_p
 DESIGN = ["n_paired", "n_source_only", "n_target_only"]
 
 
+def pairs_needed(family_size: int, alpha: float) -> int:
+    """The fewest paired specimens with which a verdict of shift is possible."""
+    return math.ceil(math.log2(2 * max(family_size, 1) / alpha))
+
+
 def lacks_resamples(tests: pd.DataFrame, alpha: float) -> pd.DataFrame:
     """Of one family of tests, those without a verdict whose specimens would have been enough."""
     thin = select(tests, verdict=ShiftVerdict.TOO_FEW)
@@ -33,6 +38,6 @@ def out_of_reach(tests: pd.DataFrame, alpha: float, n_resamples: int) -> str | N
         reasons.append(
             f"{len(few)} of {len(tests)} tests have no verdict, since they count at most {units.max():.0f} a side. "
             "They count patients where these are named, else specimens, and of probabilities only the test split. "
-            f"{math.ceil(math.log2(len(tests) / alpha)) + 1} scanned on both scanners would do."
+            f"{pairs_needed(len(tests), alpha)} scanned on both scanners would do."
         )
     return " ".join(reasons) or None

@@ -1,13 +1,16 @@
-"""Figures that describe two scanners' agreement without deciding anything. Limits are two-sided, at 95%."""
+"""Figures that describe two scanners' agreement without deciding anything.
+
+Limits are two-sided, at 95%. A figure that the acceptance test judged keeps the limits that it was judged by.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
 
 from scanshift.base.acceptance_terms import Measure
-from scanshift.stats.acceptance import repeats_share
+from scanshift.stats.acceptance import AcceptanceResult, repeats_share
 from scanshift.stats.calls import FAILED, Rules, count_calls
 from scanshift.stats.criteria import UNLABELLED, Kind, ScannerCases, errors, losses
 from scanshift.stats.limits import Share, Tally
@@ -65,6 +68,16 @@ def _alone(cohort: ScannerCases, side: Side, call: int) -> Iterator[Figure]:
         right: Share = cohort.share(~wrong, among)
         if right.n:
             yield Figure(measure, side, call, *_limits(right))
+
+
+def as_judged(figure: Figure, result: AcceptanceResult) -> Figure:
+    """The calls that agree are the rest of those that changed, unless failed scans or a tolerance add to these."""
+    if figure.measure == Measure.CONCORDANCE and np.isclose(figure.estimate, 1 - result.changed):
+        return replace(figure, low=1 - result.changed_high, high=1 - result.changed_low)
+    for criterion in result.criteria:
+        if (criterion.kind.value, criterion.call) == (figure.measure.value, figure.call):
+            return replace(figure, estimate=criterion.estimate, low=criterion.low, high=criterion.high)
+    return figure
 
 
 def describe(

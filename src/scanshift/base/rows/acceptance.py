@@ -3,20 +3,14 @@
 from typing import Annotated, TypedDict
 
 from scanshift.base.acceptance_terms import Decision, Design, Kind, LeftOut, Measure, Step
-from scanshift.base.rows.common import Model, Specimen, Units
+from scanshift.base.rows.common import Cell, Specimen, Units
 
 Call = Annotated[str | None, "The call, grade or class that it is about; empty for all together"]
 ReferenceScore = Annotated[float, "On the reference. Of several classes, the probability of the reference's call"]
 NewScore = Annotated[float, "The same on the new scanner; empty for a failed scan"]
 
 
-class Move(TypedDict, total=False):
-    model: Model
-    source: Annotated[str, "The reference scanner"]
-    target: Annotated[str, "The new scanner"]
-
-
-class AcceptanceRow(Move, total=False):
+class AcceptanceRow(Cell, total=False):
     """Whether a model may go live on a new scanner."""
 
     verdict: Annotated[Decision, "`pass` if every criterion is met, `fail` if some criterion is surely not"]
@@ -38,7 +32,7 @@ class AcceptanceRow(Move, total=False):
     repeats_changed: Annotated[float | None, "The share of calls that changed between two scans on the reference"]
 
 
-class AcceptanceCriterion(Move, total=False):
+class AcceptanceCriterion(Cell, total=False):
     """Each criterion that the verdict rests on."""
 
     criterion: Annotated[Kind, "What it limits"]
@@ -51,18 +45,18 @@ class AcceptanceCriterion(Move, total=False):
     verdict: Annotated[Decision, "Of this criterion alone"]
 
 
-class AcceptanceMeasure(Move, total=False):
-    """Figures that describe the two scanners' agreement, and decide nothing."""
+class AcceptanceMeasure(Cell, total=False):
+    """Figures that describe the two scanners' agreement. Limits are two-sided, but a criterion keeps its own."""
 
     measure: Annotated[Measure, "`bland_altman` is the mean of new minus reference scores"]
     scanner: Annotated[str | None, "The scanner that it is of; empty if it compares both"]
     call: Call
     estimate: Annotated[float, "Its value"]
-    low: Annotated[float, "Its lower two-sided 95% limit; for `bland_altman`, the lower limit of agreement"]
+    low: Annotated[float, "Its lower 95% limit; for `bland_altman`, the lower limit of agreement"]
     high: Annotated[float, "Its upper one"]
 
 
-class AcceptanceScore(Move, total=False):
+class AcceptanceScore(Cell, total=False):
     """The points of the report's plot: at most 4,000 cases, or without rescans the two scanners' percentiles."""
 
     reference_score: ReferenceScore
@@ -70,7 +64,7 @@ class AcceptanceScore(Move, total=False):
     changed: Annotated[bool, "Whether the call changed"]
 
 
-class ChangedCall(Move, total=False):
+class ChangedCall(Cell, total=False):
     """Each specimen whose call changed, the largest change first. For patches, its commonest kind of change."""
 
     specimen: Specimen
@@ -84,7 +78,7 @@ class ChangedCall(Move, total=False):
     n_cases: Annotated[int, "All its cases: 1 for a slide"]
 
 
-class LeftOutSpecimen(Move, total=False):
+class LeftOutSpecimen(Cell, total=False):
     """Specimens that could not be compared."""
 
     specimen: Specimen

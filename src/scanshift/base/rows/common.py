@@ -9,8 +9,8 @@ High = Annotated[float, "Its upper 95% limit"]
 Model = Annotated[str, "The model's name"]
 Encoder = Annotated[str, "The frozen encoder's name"]
 Scanner = Annotated[str, "The scanner's name"]
-Source = Annotated[str, "The scanner that the model was trained on"]
-Target = Annotated[str, "The scanner that it is tested on"]
+Source = Annotated[str, "The reference scanner, which the model was trained or validated on"]
+Target = Annotated[str, "The new scanner, which it is tested on"]
 First = Annotated[str, "One scanner of the pair"]
 Second = Annotated[str, "The other scanner"]
 Specimen = Annotated[str, "The specimen's id"]
@@ -29,6 +29,9 @@ class Cell(TypedDict, total=False):
     model: Model
     source: Source
     target: Target
+
+
+CELL = ["model", "source", "target"]
 
 
 class Pair(TypedDict, total=False):

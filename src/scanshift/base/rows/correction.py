@@ -4,8 +4,8 @@ from enum import StrEnum
 from typing import Annotated, TypedDict
 
 from scanshift.base.acceptance_terms import Decision
-from scanshift.base.rows.acceptance import AcceptanceCriterion, Move
-from scanshift.base.rows.common import Units
+from scanshift.base.rows.acceptance import AcceptanceCriterion
+from scanshift.base.rows.common import Cell, Units
 
 
 class CorrectionOutcome(StrEnum):
@@ -17,7 +17,7 @@ class CorrectionOutcome(StrEnum):
     TOO_FEW = "too few patients"
 
 
-class Tried(Move, total=False):
+class Tried(Cell, total=False):
     method: Annotated[str, "The correction"]
     changed: Annotated[float, "The mean of held-out patients' shares of changed calls; empty without rescans"]
     changed_low: Annotated[float, "Its one-sided lower limit, as in `acceptance`, but approximate"]

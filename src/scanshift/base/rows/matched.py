@@ -29,11 +29,11 @@ class RegistrationRow(Pair, total=False):
 
 
 class Agreement(Cell, total=False):
-    """How often a model's call stays on matched test patches."""
+    """How often a model's call stays on matched test patches. It restates `changed` of `acceptance`."""
 
-    agreement: Annotated[float, "The share of patches whose call stays"]
-    agreement_low: Low
-    agreement_high: High
+    agreement: Annotated[float, "The mean of patients' shares of patches whose call stays"]
+    agreement_low: Annotated[float, "Its one-sided 95% lower limit"]
+    agreement_high: Annotated[float, "Its one-sided upper limit"]
     score_change: ScoreChange
     score_change_low: Low
     score_change_high: High

@@ -2,9 +2,9 @@
 
 from typing import Annotated, TypedDict
 
-from scanshift.base.acceptance_terms import Decision
+from scanshift.base.acceptance_terms import Decision, Step
 from scanshift.base.rows.common import Cell, High, Low, OfClass, Patches, PatchP, ShiftTest, Units
-from scanshift.base.terms import Harm, NextStep, ShiftVerdict
+from scanshift.base.terms import Harm, ShiftVerdict
 
 
 class Summary(Cell, total=False):
@@ -18,7 +18,7 @@ class Summary(Cell, total=False):
     harmed: Annotated[bool, "Whether `harm` is shown or estimated. False does not mean that it was ruled out"]
     cause: Annotated[str | None, "The likely cause"]
     next_step: Annotated[str, "What to do, as a sentence"]
-    step: Annotated[NextStep, "The same as a code"]
+    step: Annotated[Step, "The same as a code"]
     harm: Annotated[Harm, "What is known of the loss"]
     decision: Annotated[Decision, "The verdict of `acceptance`"]
     changed: Annotated[float, "The share of calls that change on rescans, as in `acceptance`"]
@@ -65,7 +65,10 @@ class Performance(Cell, total=False):
 
 
 class ClassLoss(Cell, OfClass, total=False):
-    """What each class loses at the model's cut-off. Of two classes, these are specificity and sensitivity."""
+    """What each class loses at the model's cut-off. Of two classes, these are specificity and sensitivity.
+
+    Patients weigh equally. The figures are those of `acceptance_measures`, wherever that has them.
+    """
 
     source_recall: Annotated[float, "The share of the class's patches or slides that is called rightly on the source"]
     target_recall: Annotated[float, "The same on the target"]

@@ -8,20 +8,18 @@ from dataclasses import replace
 
 import pandas as pd
 
-from scanshift.base.acceptance_terms import Decision
+from scanshift.base.acceptance_terms import Decision, Step
 from scanshift.base.tables import select
-from scanshift.base.terms import NextStep
 from scanshift.report import correction
-from scanshift.report.acceptance_words import WORST_FIRST
+from scanshift.report.acceptance_words import WORST_FIRST, changed_share, limit
 from scanshift.report.agreement import agreement
-from scanshift.report.blocks import MISSING, Block, Code, Overview, Results, Row, Tile, Verdict, interval, table
+from scanshift.report.blocks import MISSING, Block, Code, Overview, Results, Row, Tile, Verdict, table
 from scanshift.report.calibration import verdicts
 from scanshift.report.decision import LIMITS, verdict_of
 from scanshift.report.outcomes import MoveOutcome, has_own_cause, of_worst_sources, outcomes, worst_first
-from scanshift.report.scanners import MAX_NAMED as MAX_NAMED
 from scanshift.report.scanners import differences
 from scanshift.report.signing import validation_record
-from scanshift.report.wording import MEASURED, NO_MODEL, brief_loss
+from scanshift.report.wording import MEASURED, NO_MODEL, brief_loss, points
 
 COUNTED = {Decision.FAIL: "failed", Decision.UNDECIDED: "undecided", Decision.PASS: "passed"}
 
@@ -40,7 +38,7 @@ def _lines(results: Results, outcome: MoveOutcome) -> Iterator[str]:
     if results["summary"]["source"].nunique() > 1:
         yield f"trained on {move['source']}"
     if pd.notna(move["changed"]):
-        yield f"{move['changed']:.1%} of {move['level']} calls change (up to {math.ceil(100 * move['changed_high'])}%)"
+        yield f"{move['changed']:.1%} of {move['level']} calls change (up to {limit(move['changed_high'], math.ceil)})"
     yield brief_loss(summary)
     if outcome.harmful and pd.notna(summary["cause"]):
         whose = "cause" if has_own_cause(results, move) else "as an encoder sees it"
@@ -76,7 +74,7 @@ def _loss(row: Row) -> str:
     if pd.isna(row["loss"]):
         return MISSING
     if row["loss_kind"] == MEASURED:
-        return f"{interval('loss')(row)} F1"
+        return f"{points(row, 'loss')} of F1"
     return f"about {row['loss']:z.2f} accuracy (estimated)"
 
 
@@ -85,14 +83,14 @@ def _summary_table(results: Results) -> Block:
     return table(
         "Every model, training scanner and new scanner",
         results["summary"].sort_values(["target", "model"]),
-        *(("scanner", "target"), "model", ("trained on", "source"), "decision", ("changed calls", interval("changed"))),
+        *(("scanner", "target"), "model", ("trained on", "source"), "decision", ("changed calls", changed_share)),
         *(("loss", _loss), "harm", ("likely cause", "cause"), ("outputs", "verdict"), "next_step"),
         folded=not results["acceptance"].empty,
     )
 
 
 def _calibration_lines(summary: pd.DataFrame) -> Iterator[Block]:
-    for worst in worst_first(select(summary, step=NextStep.CALIBRATE)).head(1).to_dict("records"):
+    for worst in worst_first(select(summary, step=Step.CALIBRATE)).head(1).to_dict("records"):
         source, target = (json.dumps(worst[side], ensure_ascii=False) for side in ("source", "target"))
         yield Code(
             f"Calibration trains a new model. For it, add a few unlabelled slides of another organ from "

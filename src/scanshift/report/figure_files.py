@@ -9,7 +9,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
-from scanshift.report.sheet import DPI
+from scanshift.report.panel_sheet import DPI
 
 CSS_DPI = 96
 
