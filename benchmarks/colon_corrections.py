@@ -19,8 +19,8 @@ from scanshift.base.digests import digest
 from scanshift.base.storage import whole
 from scanshift.base.tables import select
 from scanshift.correction.candidates import Candidate, Sample, candidates_for
+from scanshift.correction.patch_samples import PatchSide, ScannerPatches
 from scanshift.correction.rescoring import Behind, behind_pixels
-from scanshift.correction.scans import PatchSide, ScannerPatches
 from scanshift.correction.selection import Attempt
 from scanshift.correction.trial import try_corrections
 from scanshift.demo.scanners import SCANNERS, Scanner

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from scanshift.correction.module import PixelModule
+from scanshift.correction.pixel_module import PixelModule
 from scanshift.models.device import Device, claim
 from scanshift.models.inference import to_device
 from scanshift.models.weights import fetch, load_backbone

@@ -18,7 +18,7 @@ from scanshift.base.tables import with_matrix
 from scanshift.calibration.augmentation import Augmentation
 from scanshift.calibration.inspection import grad_cam
 from scanshift.calibration.translator import Translator
-from scanshift.correction.module import in_front_of
+from scanshift.correction.pixel_module import in_front_of
 from scanshift.models import cards
 from scanshift.models.device import CPU, Device, claim
 from scanshift.models.feeding import Feeder

@@ -16,7 +16,7 @@ from scanshift.base.errors import InputError
 from scanshift.correction import slide_files
 from scanshift.correction.folder import Fit, FittedFor, load_corrections, save_corrections
 from scanshift.correction.generator import ReverseGenerator
-from scanshift.correction.module import ColourTable, PixelModule, in_front_of
+from scanshift.correction.pixel_module import ColourTable, PixelModule, in_front_of
 from scanshift.correction.slide_files import correct_slide, write_pyramid
 from scanshift.models.cyclegan import Generator, save_generator
 from scanshift.slides.reader import SlideReader

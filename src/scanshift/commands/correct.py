@@ -119,7 +119,7 @@ def correct(
     reading["scanners"] = [reference, *targets] if targets else None
     scored, sheet, warnings = None, None, []
     if model or factory:
-        from scanshift.correction.sheets import FeatureSheet  # these import torch
+        from scanshift.correction.feature_sheets import FeatureSheet  # these import torch
         from scanshift.validation.model_scores import ScoredSheet
 
         scored = ScoredSheet(table, reading, model, factory, output, classes)

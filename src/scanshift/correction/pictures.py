@@ -6,7 +6,7 @@ import numpy as np
 
 from scanshift.base.rows.attachments import Picture
 from scanshift.base.sampling import subset
-from scanshift.correction.scans import ScannerPatches
+from scanshift.correction.patch_samples import ScannerPatches
 from scanshift.correction.trial import Trial
 from scanshift.slides.pictures import mosaic, picture
 from scanshift.transforms.base import Level

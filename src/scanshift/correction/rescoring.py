@@ -1,18 +1,27 @@
-"""Running a model again on the new scanner's patches, behind a correction."""
+"""Running a model again on the new scanner's scans, behind corrections."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 from torch import nn
 
-from scanshift.correction.module import in_front_of
-from scanshift.correction.scans import PatchSide
+from scanshift.base.logs import progress
+from scanshift.correction.patch_samples import PatchSide
+from scanshift.correction.pixel_module import in_front_of
 from scanshift.correction.selection import Attempt, Rescorer
 from scanshift.models.device import Device
 from scanshift.models.inference import run
+from scanshift.models.slide_level.bags import Bag, Bags
+from scanshift.models.slide_level.models import SlideModel
+from scanshift.slides.pixels import READ_BYTES, read_patches
+from scanshift.slides.reader import SlideReader
+from scanshift.study.settings import Patches
+from scanshift.study.sheet import Slide
 from scanshift.transforms.base import Correction, Level
 
 Behind = Callable[[Correction, np.ndarray], np.ndarray]  # a network's outputs for some of a side's patches
+Reencode = Callable[[Sequence[Slide], Bag, Sequence[Correction]], list[np.ndarray]]
 
 
 def behind_pixels(network: nn.Module, side: PatchSide, device: Device) -> Behind:
@@ -47,3 +56,60 @@ def patch_rescorer(behind: Behind, as_scores: Callable[[np.ndarray], np.ndarray]
         return [as_scores(behind(correction, rows)) for correction, rows in attempts]
 
     return rescore
+
+
+def reencoder(encoder: Callable[[], nn.Module], patches: Patches, device: Device) -> Reencode:
+    """Gives a bag's features behind each of several corrections of pixels. Its slides are decoded once for all."""
+
+    def reencode(slides: Sequence[Slide], bag: Bag, corrections: Sequence[Correction]) -> list[np.ndarray]:
+        parts: list[list[np.ndarray]] = [[] for _ in corrections]
+        by_path = {slide.path: slide for slide in slides}
+        for path, cells in bag.cells.groupby("path", sort=False):
+            slide = by_path[str(path)]
+            with SlideReader(slide.file, patches, slide.mpp) as reader:
+                decoded = read_patches(reader, cells, patches.size)
+                while batch := list(islice(decoded, max(1, READ_BYTES // (3 * patches.size**2)))):
+                    for correction, own in zip(corrections, parts, strict=True):
+                        with in_front_of(encoder(), correction, device.where):
+                            own.append(run(encoder(), np.stack(batch), device))
+        return [np.concatenate(own) for own in parts]
+
+    return reencode
+
+
+class BagOutputs:
+    """The outputs of models that share an encoder. Each bag is read, corrected and encoded once for all of them."""
+
+    def __init__(self, models: Mapping[str, SlideModel], bags: Bags, reencode: Reencode | None, device: Device) -> None:
+        self.models, self.bags, self.reencode, self.device = models, bags, reencode, device
+        self._known: dict[tuple[Correction, str], dict[str, np.ndarray]] = {}
+
+    def _score(self, specimen: str, corrections: Sequence[Correction]) -> None:
+        row = self.bags.row_of(specimen)
+        bag, of_pixels = self.bags[row], [own for own in corrections if own.level == Level.PIXELS]
+        encoded = {}
+        if of_pixels:
+            assert self.reencode
+            encoded = dict(zip(of_pixels, self.reencode(self.bags.slides[row], bag, of_pixels), strict=True))
+        for correction in corrections:
+            features = encoded.pop(correction) if correction in encoded else correction.transform(bag.features)
+            outputs = {name: model.read(features, self.device, specimen).values for name, model in self.models.items()}
+            self._known[correction, specimen] = outputs
+
+    def rescorer(self, model: str, specimens: np.ndarray, as_scores: Callable[[np.ndarray], np.ndarray]) -> Rescorer:
+        """Case i is `specimens[i]`, and `as_scores` takes the model's outputs to the cases' scores."""
+
+        def rescore(attempts: Sequence[Attempt]) -> list[np.ndarray]:
+            wanted: dict[str, list[Correction]] = {}
+            for correction, rows in attempts:
+                for specimen in specimens[rows]:
+                    if (correction, specimen) not in self._known:
+                        wanted.setdefault(specimen, []).append(correction)
+            for specimen, corrections in progress(list(wanted.items()), f"corrected slides for {model}"):
+                self._score(specimen, corrections)
+            return [
+                as_scores(np.array([self._known[correction, specimen][model] for specimen in specimens[rows]]))
+                for correction, rows in attempts
+            ]
+
+        return rescore

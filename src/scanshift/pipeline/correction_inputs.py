@@ -10,13 +10,12 @@ from scanshift.base.sampling import cap_per_specimen
 from scanshift.base.slide_cache import STUDY_CACHE
 from scanshift.base.storage import read_frame
 from scanshift.calibration.translator import REVERSE
-from scanshift.correction.bag_pairs import Bag, BagOf, feature_sample
-from scanshift.correction.bag_rescoring import BagOutputs, reencoder
+from scanshift.correction.bag_samples import Bag, BagOf, feature_sample
 from scanshift.correction.candidates import Candidate, candidates_for
 from scanshift.correction.generator import ReverseGenerator
-from scanshift.correction.rescoring import Encodings
-from scanshift.correction.scanners import by_profiles
-from scanshift.correction.scans import PatchSide, ScannerPatches, matched_sides
+from scanshift.correction.patch_samples import PatchSide, ScannerPatches, matched_sides
+from scanshift.correction.rescoring import BagOutputs, Encodings, reencoder
+from scanshift.correction.slide_metadata import by_profiles
 from scanshift.models.device import Device
 from scanshift.models.runner import Runner
 from scanshift.models.slide_level.bags import Bags, open_bags
@@ -33,7 +32,7 @@ from scanshift.validation.cases import Cases
 UNPAIRED_PER_SPECIMEN = 50
 
 
-class Materials:
+class CorrectionInputs:
     """`scratch` is a folder for patches that have no store."""
 
     def __init__(self, job: Correct, device: Device, scratch: Path) -> None:

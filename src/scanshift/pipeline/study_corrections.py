@@ -16,14 +16,14 @@ from scanshift.correction.folder import FittedFor, model_digest, save_correction
 from scanshift.correction.pictures import corrected_patches
 from scanshift.correction.registry import CORRECTIONS
 from scanshift.correction.rescoring import behind_pixels, patch_rescorer
-from scanshift.correction.scanners import devices_of
 from scanshift.correction.selection import FOLDS, Rescorer
+from scanshift.correction.slide_metadata import devices_of
 from scanshift.correction.trial import Trial, is_worth_trying, try_corrections
 from scanshift.models.classifier import load_classifier
 from scanshift.models.device import Device
 from scanshift.models.inference import run
 from scanshift.models.weights import DESCRIPTION
-from scanshift.pipeline.correction_inputs import Materials
+from scanshift.pipeline.correction_inputs import CorrectionInputs
 from scanshift.pipeline.patch_acceptance import PatchOutputs, cases_of_model
 from scanshift.pipeline.planning.correction import Correct
 from scanshift.pipeline.slide_findings import rows_of_model
@@ -38,20 +38,20 @@ NOT_PAIRED = (
 )
 
 
-def _patch_rescorer(materials: Materials, name: str) -> Rescorer:
-    model, cutoff, device = materials.job.models[name], materials.job.judged[name].cutoff, materials.device
+def _patch_rescorer(inputs: CorrectionInputs, name: str) -> Rescorer:
+    model, cutoff, device = inputs.job.models[name], inputs.job.judged[name].cutoff, inputs.device
     classifier = load_classifier(model.folder)
     if not model.encoder:
-        return patch_rescorer(behind_pixels(classifier, materials.tested, device), lambda own: scores_of(own, cutoff))
-    features = materials.encodings(model.encoder)
+        return patch_rescorer(behind_pixels(classifier, inputs.tested, device), lambda own: scores_of(own, cutoff))
+    features = inputs.encodings(model.encoder)
     return patch_rescorer(features, lambda own: scores_of(run(classifier, own, device), cutoff))
 
 
-def _slide_rescorer(materials: Materials, name: str, cases: Cases) -> Rescorer:
-    encoder = materials.job.models[name].encoder
+def _slide_rescorer(inputs: CorrectionInputs, name: str, cases: Cases) -> Rescorer:
+    encoder = inputs.job.models[name].encoder
     assert encoder
-    outputs = materials.bag_outputs(encoder)
-    model, cutoff = outputs.models[name], materials.job.judged[name].cutoff
+    outputs = inputs.bag_outputs(encoder)
+    model, cutoff = outputs.models[name], inputs.job.judged[name].cutoff
 
     def as_scores(values: np.ndarray) -> np.ndarray:
         frame = with_matrix(pd.DataFrame(), "logit", model.as_logits(values))
@@ -60,15 +60,15 @@ def _slide_rescorer(materials: Materials, name: str, cases: Cases) -> Rescorer:
     return outputs.rescorer(name, cases.specimens if cases.new_specimens is None else cases.new_specimens, as_scores)
 
 
-def _trial(materials: Materials, name: str, cases: Cases) -> Trial:
-    job, encoder = materials.job, materials.job.models[name].encoder
+def _trial(inputs: CorrectionInputs, name: str, cases: Cases) -> Trial:
+    job, encoder = inputs.job, inputs.job.models[name].encoder
     rules = job.margins.rules(job.judged[name].cutoff)
     others, rescore, folds = list[Candidate](), None, FOLDS
-    if is_worth_trying(cases, rules) and (materials.scans or not cases.patches):
-        others = materials.candidates(encoder, None if cases.patches else cases)
+    if is_worth_trying(cases, rules) and (inputs.scans or not cases.patches):
+        others = inputs.candidates(encoder, None if cases.patches else cases)
     if others:
-        rescore = _patch_rescorer(materials, name) if cases.patches else _slide_rescorer(materials, name, cases)
-        folds = materials.scans.folds if materials.scans else FOLDS
+        rescore = _patch_rescorer(inputs, name) if cases.patches else _slide_rescorer(inputs, name, cases)
+        folds = inputs.scans.folds if inputs.scans else FOLDS
     methods = [method for method, kind in CORRECTIONS.items() if kind.level in job.settings.levels]
     return try_corrections(cases, rules, others, rescore=rescore, methods=methods, folds=folds, seed=job.seed)
 
@@ -90,9 +90,9 @@ def _origin(job: Correct, name: str, cases: Cases) -> FittedFor:
     )
 
 
-def _cases(materials: Materials) -> Iterator[tuple[str, Cases]]:
+def _cases(inputs: CorrectionInputs) -> Iterator[tuple[str, Cases]]:
     """What acceptance judges of each model."""
-    job = materials.job
+    job = inputs.job
     if job.patch_logits:
         matched = job.matched
         outputs = PatchOutputs(
@@ -122,13 +122,13 @@ def correct_scanner(job: Correct, device: Device, folder: Path) -> Findings:
     example = next(slide for slide in target.slides if slide.split == "test")
     devices = devices_of(target) if job.patches else set()
     with TemporaryDirectory(dir=folder) as scratch:
-        materials = Materials(job, device, Path(scratch))
-        for name, cases in _cases(materials):
+        inputs = CorrectionInputs(job, device, Path(scratch))
+        for name, cases in _cases(inputs):
             move = {"model": name, "source": job.source, "target": job.target}
             if not cases.paired and not job.settings.unpaired:
                 parts.append(note(NOT_PAIRED.format(**move)))
                 continue
-            trials.append(trial := _trial(materials, name, cases))
+            trials.append(trial := _trial(inputs, name, cases))
             save_corrections(
                 folder / slug(name), _origin(job, name, cases), {job.target: (trial.winner, trial.fit(devices))}
             )
@@ -139,7 +139,7 @@ def correct_scanner(job: Correct, device: Device, folder: Path) -> Findings:
             )
             parts.append(trial.findings(**move, stored=stored))
         on_pixels = [trial for trial in trials if any(CORRECTIONS[own].level == Level.PIXELS for own in trial.scores)]
-        if on_pixels and materials.scans:
-            pictures = corrected_patches(materials.scans, on_pixels)
+        if on_pixels and inputs.scans:
+            pictures = corrected_patches(inputs.scans, on_pixels)
             parts.append(tagged({"pictures": pictures}, source=job.source, target=job.target))
     return merge(parts)

@@ -14,7 +14,7 @@ import pyarrow.parquet
 
 from scanshift.base.spreadsheets import MAX_TITLE_ROWS, column_name, find_header
 from scanshift.base.storage import whole
-from scanshift.scores.table_files import cell_text
+from scanshift.scores.table_files import as_numbers, cell_text
 
 DIGITS = 12
 PARQUET, WORKBOOK = (".parquet", ".pq"), (".xlsx", ".xlsm")
@@ -110,6 +110,16 @@ def _copy_workbook(path: Path, out: Path, changes: Changes, required: Collection
             if isinstance(value, str):
                 cell.data_type = "s"  # never a formula
     book.save(out)
+
+
+def frame_with_changes(frame: pd.DataFrame, changes: Changes) -> pd.DataFrame:
+    """A copy with the caller's own index and headers."""
+    copy = frame.copy()
+    for column, position in _positions([cell_text(name) for name in frame], changes).items():
+        values = as_numbers(frame.iloc[:, position]).copy()
+        values[changes[column].index - 1] = changes[column]
+        copy.isetitem(position, values)
+    return copy
 
 
 def copy_with_changes(path: Path, out: Path, changes: Changes, required: Collection[str]) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from scanshift.base.logs import progress
-from scanshift.correction.bag_pairs import Bag, BagOf, feature_sample
+from scanshift.correction.bag_samples import Bag, BagOf, feature_sample
 from scanshift.correction.candidates import Candidate, candidates_for
 from scanshift.correction.selection import Attempt, Rescorer
 from scanshift.scores.feature_files import read_features
