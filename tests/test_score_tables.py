@@ -96,13 +96,6 @@ def test_a_scan_with_an_empty_part_has_failed():
     assert np.isnan(read_scores(parts, aggregate="max").scores).all()
 
 
-def test_joining_rows_of_different_days_is_warned_of():
-    parts = pd.DataFrame({"scanner": "old", "specimen": list("aabb"), "score": 0.5})
-    parts["date"] = ["2026-03-01", "2026-03-09", "2026-03-01 09:00", "2026-03-01 09:05"]
-    [warning] = read_scores(parts, aggregate="mean").warnings
-    assert "different dates" in warning and "for 'a'." in warning
-
-
 @pytest.mark.parametrize("names", [(2, 10), ("scan2", "scan10"), ("", "2")])
 def test_the_first_scans_are_judged_beside_the_first_repeat(names):
     again = LONG.assign(scan=names[1], score=LONG["score"] / 2).iloc[1:]

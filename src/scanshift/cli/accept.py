@@ -5,9 +5,12 @@ import sys
 from pathlib import Path
 
 from scanshift.cli.options import (
+    add_date_order,
+    add_match,
     add_rules,
     add_score_table,
     add_slide_model,
+    given,
     model_options,
     rules_of,
     table_options,
@@ -28,6 +31,8 @@ def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--target", action="append", metavar="SCANNER", help="a new scanner (default: all others)")
     parser.add_argument("--name", help="the model's name in the report (default: the file's)")
     parser.add_argument("--other-cases", action="store_true", help="do not pair specimens that are on both scanners")
+    add_match(parser)
+    add_date_order(parser)
     add_rules(parser)
     add_score_table(parser)
     add_slide_model(parser)
@@ -37,7 +42,7 @@ def act(args: argparse.Namespace) -> None:
     from scanshift.commands.accept import accept
 
     options = {"reference": args.reference, "targets": args.target, "other_cases": args.other_cases}
-    options |= model_options(args)
+    options |= model_options(args) | given(args, "match", "date_order")
     outcome = accept(args.table, args.out, name=args.name, **options, **table_options(args), **vars(rules_of(args)))
     print(outcome)
     print(f"\nThe report is {args.out.absolute() / 'report.html'}")

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from scanshift.cli.options import add_margins, given
+from scanshift.cli.options import add_date_order, add_margins, add_match, given
 
 HELP = "test embeddings or class probabilities that you already have"
 GATE_IS_NOT_SAFETY = (
@@ -36,36 +36,20 @@ def declare(parser: argparse.ArgumentParser) -> None:
     )
     group = parser.add_argument_group("a model's calls, for probabilities")
     group.add_argument("--cutoff", type=float, metavar="X", help="the model's own: a score at or above it is positive")
-    group.add_argument(
-        "--match",
-        nargs="+",
-        default=[],
-        metavar="COLUMN",
-        help="where a specimen has several rows: the columns that mark the same image on both scanners",
-    )
+    add_match(group)
+    group.add_argument("--aggregate", choices=["mean", "max"], help="judge whole scans, by joining their rows")
+    add_date_order(group)
     add_margins(group)
 
 
 def act(args: argparse.Namespace) -> None:
-    from scanshift.base.columns import SHIFT_TABLES
-    from scanshift.base.storage import read_json
-    from scanshift.base.tables import read_tables
-    from scanshift.commands.compare import compare, gate_status
-    from scanshift.report.terminal import verdicts_text
+    from scanshift.commands.compare import compare_scanners
     from scanshift.report.wording import wrapped
 
-    options = {
-        key: getattr(args, key) for key in ("kind", "source", "columns", "alpha", "n_resamples", "seed", "positive")
-    }
-    rules = given(args, "cutoff", "max_changed", "max_changed_per_call", "max_loss", "looks")
-    tests = compare(args.table, args.out, **options, match=args.match, **rules)
-    tables = read_tables(args.out / "tables" / f"{name}.csv" for name in SHIFT_TABLES)
-    for note in tables["notes"].itertuples():
-        print(f"Warning: {note.text}" if note.level == "warning" else note.text)
-    print(tests[["source", "target", "distance", "p_adjusted", "verdict"]].to_string(index=False))
-    if len(tables["acceptance"]):
-        print(f"\n{verdicts_text(tables, read_json(args.out / 'provenance.json'))}\n")
-    print(f"The report is {args.out.absolute() / 'report.html'}")
+    options = given(args, "kind", "source", "columns", "alpha", "n_resamples", "seed", "positive", "match", "aggregate")
+    options |= given(args, "date_order", "cutoff", "max_changed", "max_changed_per_call", "max_loss", "looks")
+    found = compare_scanners(args.table, args.out, **options)
+    print(f"{found}\nThe report is {args.out.absolute() / 'report.html'}")
     if args.gate:
         print(wrapped(GATE_IS_NOT_SAFETY, ""))
-        sys.exit(gate_status(tests))
+        sys.exit(found.exit_status)

@@ -32,6 +32,15 @@ def add_score_table(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--missing", choices=["failed", "not-scanned"], help="what a blank cell of a wide table means")
 
 
+def add_match(group: argparse._ActionsContainer) -> None:
+    text = "where a scan has several rows: the columns that mark the same image on both scanners"
+    group.add_argument("--match", nargs="+", metavar="COLUMN", help=text)
+
+
+def add_date_order(group: argparse._ActionsContainer) -> None:
+    group.add_argument("--date-order", choices=["dmy", "mdy", "ymd"], help="for dates such as 03/04/2026")
+
+
 def add_slide_model(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("with a slide-level model, the table is a sheet or folder of feature files")
     group.add_argument("--model", metavar="FILE", help="a .pt2 or .onnx file, a study's model folder, or a checkpoint")

@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import wraps
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -14,14 +15,18 @@ from scanshift.base.columns import SHIFT_TABLES
 from scanshift.base.digests import derive_seed
 from scanshift.base.errors import InputError, listing
 from scanshift.base.logs import progress
+from scanshift.base.names import as_names
 from scanshift.base.storage import Findings, merge, note, read_json, tagged, write_json
-from scanshift.base.tables import off_diagonal, read_tables, select, with_matrix, write_tables
+from scanshift.base.tables import Tables, off_diagonal, read_tables, select, with_matrix, write_tables
 from scanshift.commands.publishing import OUTPUTS, digests_of
 from scanshift.pipeline.conclusions import conclude
 from scanshift.pipeline.provenance import record
 from scanshift.report.page import write_report
+from scanshift.report.terminal import verdicts_text
+from scanshift.report.wording import note_lines
 from scanshift.scores.classes import classified
 from scanshift.scores.column_families import EMBEDDINGS, PROBABILITIES
+from scanshift.scores.scans import numbered_scans
 from scanshift.scores.score_columns import CLASS_PREFIX as CLASS_PREFIX
 from scanshift.scores.score_columns import SUM_TOLERANCE as SUM_TOLERANCE
 from scanshift.scores.vectors import Vectors, read_vectors
@@ -29,7 +34,7 @@ from scanshift.shift.bbsd import compare_outputs
 from scanshift.shift.layers import project_features
 from scanshift.shift.mmd import compare_features
 from scanshift.shift.reach import out_of_reach
-from scanshift.stats.calls import Rules
+from scanshift.stats.calls import Cutoff, Rules
 from scanshift.stats.verdicts import SHIFT, TOO_FEW
 from scanshift.study.config import Config
 from scanshift.study.config_files import validate
@@ -42,6 +47,31 @@ ASSUMED_CUTOFF = 0.5
 
 def gate_status(tests: pd.DataFrame) -> int:
     return next((status for verdict, status in GATE.items() if verdict in set(tests["verdict"])), 0)
+
+
+@dataclass(frozen=True, repr=False)
+class Compared:
+    """What `compare` found. Printing it gives the tests, and for probabilities each verdict on the model's calls."""
+
+    tables: Tables  # by name, as they are written
+    provenance: dict[str, Any]
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        """Whether the distributions differ: a row for each pair of scanners."""
+        return off_diagonal(self.tables["mmd" if self.provenance["config"]["kind"] == EMBEDDINGS else "bbsd"])
+
+    @property
+    def exit_status(self) -> int:
+        """That of `--gate`."""
+        return gate_status(self.tests)
+
+    def __repr__(self) -> str:
+        lines = note_lines(self.tables["notes"])
+        lines.append(self.tests[["source", "target", "distance", "p_adjusted", "verdict"]].to_string(index=False))
+        if len(self.tables["acceptance"]):
+            lines.append(f"\n{verdicts_text(self.tables, self.provenance)}\n")
+        return "\n".join(lines)
 
 
 def _sides(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -85,26 +115,33 @@ def _calls(vectors: Vectors, classes: list[str], rules: Rules, match: Sequence[s
 
 
 def _probabilities(
-    vectors: Vectors, model: str, source: str, config: Config, positive: str | None, asked: Rules, match: Sequence[str]
+    vectors: Vectors, model: str, source: str, config: Config, asked: Rules, reading: dict[str, Any]
 ) -> Findings:
-    about = vectors.about.reset_index(drop=True)
-    values, classes, labels = classified(vectors.values, vectors.names, about["label"], positive, config.slides)
-    rules, how_called = _calls(vectors, classes, asked, match)
+    """Distributions and performance are those of the scans that are judged: the first, where they have a score."""
+    about, pairing = vectors.about.reset_index(drop=True), {key: reading[key] for key in ("match", "aggregate")}
+    values, classes, labels = classified(
+        vectors.values, vectors.names, about["label"], reading["positive"], config.slides
+    )
+    rules, how_called = _calls(vectors, classes, asked, reading["match"])
     cutoff = None if rules.cutoff is None else float(rules.cutoffs[0])
+    described = vectors.others.assign(**{key: vectors.about[key].to_numpy() for key in ("scanner", "specimen")})
+    scans, doubts = numbered_scans(described, config.slides, reading["date_order"])
     about = about.assign(label=labels, split=about["split"].replace("", "test"), position=range(len(about)))
+    about["scan"] = scans["scan"].to_numpy()
     if cutoff is not None:
         about["score_0"] = values[:, 1]  # as it was given, so that a score at the cut-off stays there
-    sides = _sides(with_matrix(about, "logit", np.log(np.maximum(values, np.finfo(float).tiny))))
-    if untested := [scanner for scanner, rows in sides.items() if select(rows, split="test").empty]:
-        raise InputError(f"The scanners {listing(untested)} have no row whose split is `test` or empty.")
-    parts, draws, n_resamples = [how_called], config.bbsd.draws, config.n_resamples
+    outputs = with_matrix(about, "logit", np.log(np.maximum(values, np.finfo(float).tiny)))
+    sides, first = _sides(outputs), _sides(select(outputs[~np.isnan(values).any(axis=1)], scan=0))
+    if untested := [own for own in sides if own not in first or select(first[own], split="test").empty]:
+        raise InputError(f"The scanners {listing(untested)} have no score in a row whose split is `test` or empty.")
+    parts, draws, n_resamples = [how_called, *map(note, doubts)], config.bbsd.draws, config.n_resamples
     for target, rows in progress(sides.items(), "BBSD"):
         move, seed = {"model": model, "source": source, "target": target}, derive_seed(config.seed[0], target)
         if target != source:
-            scans, assumed = Scans(sides[source], rows, vectors.others), rules.cutoff != asked.cutoff
-            parts.append(judge_table(scans, classes, rules, move, match=match, assumed_cutoff=assumed))
+            both, assumed = Scans(sides[source], rows, vectors.others), rules.cutoff != asked.cutoff
+            parts.append(judge_table(both, classes, rules, move, **pairing, assumed_cutoff=assumed))
         found = compare_outputs(
-            sides[source], rows, classes, draws=draws, n_resamples=n_resamples, seed=seed, cutoff=cutoff
+            first[source], first[target], classes, draws=draws, n_resamples=n_resamples, seed=seed, cutoff=cutoff
         )
         parts.append(tagged(found, **move))
     return merge(parts)
@@ -133,9 +170,9 @@ def _require_own_folder(out: Path) -> None:
         raise InputError(f"{out} holds {listing(taken)} of something else. Choose another folder with --out.")
 
 
-def _digests(table: Path, vectors: Vectors) -> list[dict[str, str]]:
+def _digests(table: Path | pd.DataFrame, vectors: Vectors) -> list[dict[str, str]]:
     """Feature files can take hours to read whole, so only what was read of them is digested."""
-    if not vectors.files:
+    if not vectors.files or isinstance(table, pd.DataFrame):
         return digests_of(table)
     read = {
         "input": f"the features read of {len(vectors.files)} files",
@@ -144,9 +181,9 @@ def _digests(table: Path, vectors: Vectors) -> list[dict[str, str]]:
     return [read] if table.is_dir() else [*digests_of(table), read]
 
 
-def compare(
-    table: Path,
-    out: Path,
+def compare_scanners(
+    table: str | Path | pd.DataFrame,
+    out: str | Path | None = None,
     *,
     kind: str = "auto",
     source: str | None = None,
@@ -155,39 +192,60 @@ def compare(
     n_resamples: int = 9999,
     seed: int = 0,
     positive: str | None = None,
-    match: Sequence[str] = (),
-    **rules: Any,
-) -> pd.DataFrame:
-    """Test whether embeddings or probabilities differ between scanners. Returns the tests behind the verdicts.
+    match: str | Sequence[str] = (),
+    aggregate: str | None = None,
+    date_order: str | None = None,
+    cutoff: Cutoff = None,
+    tolerance: float | None = None,
+    max_changed: float | None = None,
+    max_changed_per_call: float | None = None,
+    max_loss: float | None = None,
+    beyond_repeats: bool = False,
+    looks: int | None = None,
+) -> Compared:
+    """Test whether embeddings or probabilities differ between scanners.
 
     Parameters
     ----------
     table : a table, or feature files, as `scanshift.scores.vectors.read_vectors` takes them with `kind` and `columns`
-    out : the folder for the tables, the figures and the report
+    out : a folder for the tables, the figures and the report. Without it, nothing is written
     source : of probabilities, the scanner that the model was trained on; by default the table's first
     alpha, n_resamples, seed : the verdicts' level, and the number and seed of the permutations
     positive : the class that a single score is of, or the positive one of two
-    match : where a specimen has several rows, the columns that mark the same image on both scanners
-    **rules : for probabilities, `cutoff` and the margins of `scanshift.stats.acceptance_test`
+    match : where a scan has several rows, the columns that mark the same image on both scanners
+    aggregate : `mean` or `max`, to judge the calls of whole scans in their place
+    date_order : `dmy`, `mdy` or `ymd`, for repeated scans with dates such as 03/04/2026
+    cutoff, tolerance, max_changed, max_changed_per_call, max_loss, beyond_repeats, looks : for probabilities, as for
+        `accept`
 
-    >>> compare(Path("embeddings.parquet"), Path("comparison"))["verdict"].tolist()
+    Examples
+    --------
+    >>> scores = pd.DataFrame({"specimen": range(40), "score": np.linspace(0.1, 0.6, 40)})
+    >>> table = pd.concat([scores.assign(scanner="old"), scores.assign(scanner="new", score=scores["score"] + 0.3)])
+    >>> compare_scanners(table, cutoff=0.5, n_resamples=99).tests["verdict"].tolist()
     ['shift']
     """
-    table, out = Path(table), Path(out)
-    config = validate({"slides": str(table), "alpha": alpha, "n_resamples": n_resamples, "seed": seed}, "compare")
-    asked = Rules(**rules)
-    if rules or match:
+    asked = Rules.given(**locals())
+    reading = {"positive": positive, "match": as_names(match), "aggregate": aggregate, "date_order": date_order}
+    if isinstance(table, pd.DataFrame):
+        shown, name = "The table", "model"
+    else:
+        table = Path(table)
+        shown, name = str(table), Path(table.absolute().name.removesuffix(".gz")).stem
+    config = validate({"slides": shown, "alpha": alpha, "n_resamples": n_resamples, "seed": seed}, "compare")
+    if cutoff is not None or asked != Rules() or match or aggregate:
         if kind == EMBEDDINGS:
             raise InputError("A cut-off, margins and --match are about a model's calls, and embeddings make none.")
         kind = PROBABILITIES
-    _require_own_folder(out)
-    vectors = read_vectors(table, columns=columns, kind=kind, cap=config.mmd.max_per_specimen)
+    if out is not None:
+        _require_own_folder(Path(out))
+    vectors = read_vectors(table, columns=columns, kind=kind, cap=config.mmd.max_per_specimen, failed_scans=True)
     about, kind = vectors.about.reset_index(drop=True), vectors.kind
-    scanners, name = list(about["scanner"].unique()), Path(table.absolute().name.removesuffix(".gz")).stem
+    scanners = list(about["scanner"].unique())
     if len(scanners) < 2:
-        raise InputError(f"Two scanners are needed, and {table} has only {listing(scanners)}.")
+        raise InputError(f"Two scanners are needed, and {shown} has only {listing(scanners)}.")
     if source not in (None, *scanners):
-        raise InputError(f"--source is '{source}', and {table} has the scanners {listing(scanners)}.")
+        raise InputError(f"--source is '{source}', and {shown} has the scanners {listing(scanners)}.")
     told = vectors.note
     if kind == EMBEDDINGS:
         findings = _embeddings(about, vectors.values, name, config)
@@ -195,7 +253,7 @@ def compare(
         if source is None:
             source = scanners[0]
             told += f" '{source}' is taken as the model's own scanner; --source names another."
-        findings = _probabilities(vectors, name, source, config, positive, asked, match)
+        findings = _probabilities(vectors, name, source, config, asked, reading)
 
     notes = [note(told, warning=False), *map(note, vectors.warnings)]
     concluded = conclude(merge([*notes, findings, _design(about)]), alpha)
@@ -203,15 +261,20 @@ def compare(
     if reason := out_of_reach(off_diagonal(concluded[tests]), alpha, n_resamples):
         concluded["notes"] = pd.concat([concluded["notes"], pd.DataFrame(note(reason)["notes"])])
     used = config.model_dump(mode="json", include={"alpha", "n_resamples", "seed", "mmd", "bbsd", "ranking"})
-    used |= {
-        "level": "patch" if about.duplicated(["scanner", "specimen"]).any() else "slide",
-        "match": list(match),
-        **rules,
-    }
+    used |= {"level": "patch" if about.duplicated(["scanner", "specimen"]).any() else "slide"} | reading | vars(asked)
     provenance = record({"kind": kind, "source": source, "columns": columns, **used}, inputs=_digests(table, vectors))
-    (out / "report.html").unlink(missing_ok=True)
-    write_json(out / "provenance.json", provenance)
-    write_tables({name: concluded[name] for name in SHIFT_TABLES}, out / "tables")
-    tables = read_tables(out / "tables" / f"{name}.csv" for name in SHIFT_TABLES)
-    write_report(tables, [], provenance, out / "report.html", out / "figures")
-    return off_diagonal(tables[tests])
+    tables = {name: concluded[name] for name in SHIFT_TABLES}
+    if out is not None:
+        out = Path(out)
+        (out / "report.html").unlink(missing_ok=True)
+        write_json(out / "provenance.json", provenance)
+        write_tables(tables, out / "tables")
+        tables = read_tables(out / "tables" / f"{name}.csv" for name in SHIFT_TABLES)
+        write_report(tables, [], provenance, out / "report.html", out / "figures")
+    return Compared(tables, provenance)
+
+
+@wraps(compare_scanners, assigned=())
+def compare(*args: Any, **options: Any) -> pd.DataFrame:
+    """The `tests` of `compare_scanners`, with the same parameters."""
+    return compare_scanners(*args, **options).tests

@@ -17,7 +17,7 @@ from scanshift.base.errors import InputError, listing
 from scanshift.base.rows.correction import CorrectionOutcome, CorrectionTables
 from scanshift.base.storage import merge, note, whole
 from scanshift.base.tables import Tables, as_tables
-from scanshift.commands.accept import require_calls
+from scanshift.commands.judging import require_calls
 from scanshift.commands.publishing import digests_of, publish, require_own_folder
 from scanshift.correction.folder import FittedFor, model_digest, require_replaceable, save_corrections
 from scanshift.correction.registry import CORRECTIONS

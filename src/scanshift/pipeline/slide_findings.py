@@ -1,20 +1,19 @@
 """What slide-level models' scores on two scanners tell. No network runs here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from scanshift.base.digests import derive_seed
 from scanshift.base.errors import listing
-from scanshift.base.rows.slide_level import SlideScore
 from scanshift.base.storage import Findings, merge, note, tagged
 from scanshift.base.tables import matrix, select
 from scanshift.models.slide_level.outputs import Output, caution_about
 from scanshift.scores.calls import scores_of
 from scanshift.shift.bbsd import compare_outputs
 from scanshift.study.acceptance import Acceptance, HeldOutSpecimen, Judged
-from scanshift.validation.acceptance import acceptance_findings
+from scanshift.validation.acceptance import acceptance_findings, score_rows
 from scanshift.validation.rescans import slide_cases
 
 
@@ -33,24 +32,6 @@ def _scores(rows: pd.DataFrame) -> np.ndarray:
     """Slides x 1 for two classes, and else slides x classes."""
     logits = matrix(rows, "logit")
     return rows[["score_0"]].to_numpy() if logits.shape[1] == 2 else scores_of(logits, None)
-
-
-def score_rows(slides: pd.DataFrame, scores: np.ndarray, classes: Sequence[str | None]) -> list[SlideScore]:
-    """`scores` has a row for each of `slides`, and a column for each of the last classes."""
-    return [
-        {
-            "target": slide["scanner"],
-            "class": name,
-            "specimen": slide["specimen"],
-            "unit": slide["unit"],
-            "path": slide["path"],
-            "label": None if pd.isna(slide["label"]) else slide["label"],
-            "score": float(score),
-            "n_patches": slide["n_patches"],
-        }
-        for slide, own in zip(slides.to_dict("records"), scores, strict=True)
-        for name, score in zip(classes[-len(own) :], own, strict=True)
-    ]
 
 
 def _for_plain_scores(findings: Findings, tested: pd.DataFrame) -> None:

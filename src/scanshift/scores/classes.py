@@ -45,7 +45,7 @@ def classified(
         values, classes, labels = _of_one_score(values[:, 0], columns[0], labels, positive, path)
     else:
         classes = [CLASS_PREFIX.sub("", name) for name in columns]
-    if not rows_sum_to_one(values).all():
+    if not (rows_sum_to_one(values) | np.isnan(values).any(axis=1)).all():
         raise InputError(
             f"The columns {listing(columns)} are not probabilities that sum to 1. Choose them with --columns."
         )

@@ -50,6 +50,11 @@ def plain_date(text: str) -> date | None:
     return _by_formats(_slashed(text), PLAIN_FORMATS)
 
 
+def day_text(text: str) -> str:
+    """The same text for all times of one day, also where day and month could be taken for each other."""
+    return str(plain_date(text) or _slashed(text))
+
+
 def _in_one_order(texts: pd.Series, order: str | None, path: str) -> dict[str, date]:
     """Dates of three numbers, the year last or short. All of them must fit exactly one order."""
     may_start_with_year = texts.map(_without_time).str.fullmatch(r"\d\d-\d\d-\d\d").all()

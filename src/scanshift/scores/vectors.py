@@ -16,7 +16,7 @@ from scanshift.scores.column_families import EMBEDDINGS, NARROW, PROBABILITIES, 
 from scanshift.scores.feature_files import FeatureFile, agreement, read_features
 from scanshift.scores.feature_sheets import is_feature_folder, lists_feature_files, read_feature_sheet
 from scanshift.scores.identities import ABOUT, LIKE_PATIENT, identities
-from scanshift.scores.score_columns import rows_sum_to_one
+from scanshift.scores.score_columns import exact_numbers, rows_sum_to_one
 from scanshift.scores.table_files import KNOWN, WIDE, Source, as_numbers, numbers, table_parts
 
 SAMPLE_ROWS = 1000  # from which the columns are chosen
@@ -91,7 +91,7 @@ def _span(names: list[str]) -> str:
 def _kind(values: np.ndarray, rows: pd.Index, chosen: list[str], kind: str, sums_to_one: bool, name: str) -> str:
     if kind == EMBEDDINGS or (kind == PROBABILITIES and not sums_to_one):
         return kind
-    fits = rows_sum_to_one(values)
+    fits = rows_sum_to_one(values) | np.isnan(values).any(axis=1)
     if sums_to_one and not fits.all():
         raise InputError(
             f"{name}, row {rows[np.argmin(fits)]}: the probabilities {listing(chosen)} do not sum to 1, as they do "
@@ -100,8 +100,11 @@ def _kind(values: np.ndarray, rows: pd.Index, chosen: list[str], kind: str, sums
     return PROBABILITIES if fits.all() else EMBEDDINGS
 
 
-def _from_table(columns: Columns, parts: Iterable[pd.DataFrame], pattern: str | None, kind: str, name: str) -> Vectors:
+def _from_table(
+    columns: Columns, parts: Iterable[pd.DataFrame], pattern: str | None, kind: str, name: str, failed_scans: bool
+) -> Vectors:
     choice = columns.choose(pattern, kind)
+    may_fail = failed_scans and (kind == PROBABILITIES or (choice.sums_to_one and kind != EMBEDDINGS))
     in_vectors = [column for column in choice.columns if column in columns.vectors]
     flat = [column for column in choice.columns if column not in in_vectors]
     widths = {column: stacked_vectors(columns.sample[column][:1], name).shape[1] for column in in_vectors}
@@ -116,10 +119,10 @@ def _from_table(columns: Columns, parts: Iterable[pd.DataFrame], pattern: str | 
     for part in filter(len, parts):
         if absent := used - set(part.columns):
             raise InputError(f"{name}: the file that holds row {part.index[0]} has no {listing(sorted(absent))}.")
-        blocks = [_flat_numbers(part, flat, name)] if flat else []
+        blocks = [(exact_numbers if may_fail else _flat_numbers)(part, flat, name)] if flat else []
         blocks += [stacked_vectors(part[column], name, width) for column, width in widths.items()]
         rows = np.hstack(blocks)
-        _refuse_gaps(rows, names, part.index, name)
+        _refuse_gaps(np.where(np.isnan(rows), 0, rows) if may_fail else rows, names, part.index, name)
         gathered.add(rows)
         described.append(part.reindex(columns=kept).copy())
     frame, values = pd.concat(described), gathered.values
@@ -181,7 +184,13 @@ def names_files(columns: Columns) -> bool:
 
 
 def read_vectors(
-    source: Source, *, columns: str | None = None, kind: str = "auto", cap: int | None = None, pooled: bool = False
+    source: Source,
+    *,
+    columns: str | None = None,
+    kind: str = "auto",
+    cap: int | None = None,
+    pooled: bool = False,
+    failed_scans: bool = False,
 ) -> Vectors:
     """Read embeddings or class probabilities, with `scanner` and `specimen` for each row.
 
@@ -192,6 +201,7 @@ def read_vectors(
     kind : `embeddings`, `probabilities`, or `auto`, which takes columns that sum to 1 for probabilities
     cap : the most patches to read of one feature file
     pooled : read each feature file as one row, the mean of its patches
+    failed_scans : an empty probability is NaN, and no error
 
     >>> table = pd.DataFrame({"scanner": "A", "specimen": [1, 2], "f0": [3, 4], "f1": [5, 6], "magnification": 20})
     >>> read_vectors(table).note
@@ -206,7 +216,7 @@ def read_vectors(
     found = Columns(sample, name)
     if isinstance(source, Path) and names_files(found) and not columns and kind != PROBABILITIES:
         return _from_files(source, cap, pooled)
-    vectors = _from_table(found, parts, columns, kind, name)
+    vectors = _from_table(found, parts, columns, kind, name, failed_scans)
     pa.default_memory_pool().release_unused()
     return vectors
 

@@ -190,6 +190,7 @@ def acceptance_test(
     max_loss: float | None = None,
     beyond_repeats: bool = False,
     looks: int = 1,
+    doubt: Step | None = None,
 ) -> AcceptanceResult:
     """Decide whether a model's calls on a new scanner are close enough to those on the reference.
 
@@ -213,6 +214,7 @@ def acceptance_test(
         For other cases it is 0.05 unless given. With rescans, losses are criteria only if it is given.
     beyond_repeats : apply the margins to each patient's excess over `repeat`, and to the net change of each call
     looks : how many times the data will be tested as they grow. Choose it before the first
+    doubt : what must be settled before a pass. With it, met margins give `undecided` and this next step
 
     Examples
     --------
@@ -254,6 +256,8 @@ def acceptance_test(
     elif verdict == Decision.UNDECIDED:
         more = _more_needed(found, min(before.n_units, after.n_units), rules.alpha) if found else None
         step = _step_if_undecided(design, found, bool((after.calls == FAILED).any()), more)
+    elif doubt:
+        verdict, step = Decision.UNDECIDED, doubt
     changed = (np.nan, np.nan, np.nan)
     if paired:
         overall = judged(changes(before, after, rules)[0], rules.alpha, len(found)) if beyond_repeats else criteria[0]

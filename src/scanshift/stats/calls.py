@@ -1,8 +1,9 @@
 """From scores to calls, and the rules that an acceptance test applies to them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -52,6 +53,11 @@ class Rules:
             problems.append(f"The number of looks is {self.looks}. It must be a whole number from 1 to {MAX_LOOKS}.")
         if problems:
             raise InputError(*problems)
+
+    @classmethod
+    def given(cls, **options: Any) -> "Rules":
+        """From a command's parameters. None keeps a default, and parameters that are no rule are ignored."""
+        return cls(**{own.name: options[own.name] for own in fields(cls) if options.get(own.name) is not None})
 
     @property
     def cutoffs(self) -> np.ndarray:

@@ -16,11 +16,12 @@ from scanshift.base.rows.acceptance import (
     AcceptanceScore,
     ChangedCall,
 )
+from scanshift.base.rows.slide_level import SlideScore
 from scanshift.base.sampling import subset
 from scanshift.base.storage import Findings, merge, note, tagged
 from scanshift.stats.acceptance import AcceptanceResult, acceptance_test, cohort_of
 from scanshift.stats.calls import FAILED, MAX_LOSS, Rules, changed_calls, count_calls
-from scanshift.stats.concordance import Figure, Side, describe
+from scanshift.stats.concordance import Figure, Side, as_judged, describe
 from scanshift.stats.criteria import UNLABELLED, ScannerCases
 from scanshift.validation.cases import Cases, cases_of
 
@@ -73,6 +74,7 @@ def judge(cases: Cases, rules: Rules) -> AcceptanceResult:
         new_groups=cases.new_units,
         new_labels=cases.new_labels,
         patches=cases.patches,
+        doubt=cases.doubt,
         **vars(rules),
     )
 
@@ -135,6 +137,24 @@ def _changed(
     ]
 
 
+def score_rows(slides: pd.DataFrame, scores: np.ndarray, classes: Sequence[str | None]) -> list[SlideScore]:
+    """`scores` has a row for each of `slides`, and a column for each of the last classes."""
+    return [
+        {
+            "target": slide["scanner"],
+            "class": name,
+            "specimen": slide["specimen"],
+            "unit": slide["unit"],
+            "path": slide["path"],
+            "label": None if pd.isna(slide["label"]) else slide["label"],
+            "score": float(score),
+            "n_patches": slide["n_patches"],
+        }
+        for slide, own in zip(slides.to_dict("records"), scores, strict=True)
+        for name, score in zip(classes[-len(own) :], own, strict=True)
+    ]
+
+
 def _warnings(cases: Cases, rules: Rules, before: ScannerCases, model: str, target: str) -> Iterator[str]:
     yield from cases.warnings
     for reason in LeftOut:
@@ -182,7 +202,7 @@ def acceptance_findings(cases: Cases, rules: Rules, *, model: str, source: str, 
     changed = changed_calls(before.scores, after.scores, rules) if cases.paired else None
     names = call_names(rules, cases.classes, count_calls(before.scores, rules.cutoff))
     scanners = {Side.REFERENCE: source, Side.NEW: target, Side.BOTH: None}
-    figures = list(describe(before, after, cases.repeat, rules, paired=cases.paired))
+    figures = [as_judged(own, result) for own in describe(before, after, cases.repeat, rules, paired=cases.paired)]
     verdict = AcceptanceRow(
         verdict=result.verdict,
         n_units=result.n_units,

@@ -1,18 +1,15 @@
 """The cases that an acceptance test compares: rescans, or other cases, of a reference scanner and a new one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from scanshift.base.acceptance_terms import LeftOut
+from scanshift.base.acceptance_terms import LeftOut, Step
 from scanshift.base.errors import InputError, listing
+from scanshift.scores.scans import ScoreTable
 from scanshift.stats.criteria import UNLABELLED
-
-if TYPE_CHECKING:
-    from scanshift.scores.tables import ScoreTable
 
 HELD_OUT = ("", "test")
 
@@ -35,9 +32,10 @@ class Cases:
     new_labels: np.ndarray | None = None
     left_out: dict[str, LeftOut] = field(default_factory=dict)  # by specimen
     warnings: list[str] = field(default_factory=list)
+    doubt: Step | None = None  # what must be settled before these cases can pass
 
 
-def targets_of(table: "ScoreTable", reference: str) -> list[str]:
+def targets_of(table: ScoreTable, reference: str) -> list[str]:
     """Every scanner but the reference."""
     if reference not in table.scanners:
         raise InputError(f"{table.name} has no scores of the reference '{reference}'; found {listing(table.scanners)}.")
@@ -46,77 +44,106 @@ def targets_of(table: "ScoreTable", reference: str) -> list[str]:
     return [scanner for scanner in table.scanners if scanner != reference]
 
 
-def _scans(table: "ScoreTable", scanner: str, scan: int) -> pd.DataFrame:
-    """The held-out rows of one scan, by specimen. `at` is their position in the table."""
+def left_out(on_reference: Iterable[str], on_new: Iterable[str]) -> dict[str, LeftOut]:
+    """The specimens that only one of the two scanners has."""
+    before, after = set(on_reference), set(on_new)
+    not_rescanned = dict.fromkeys(sorted(before - after), LeftOut.NOT_RESCANNED)
+    return not_rescanned | dict.fromkeys(sorted(after - before), LeftOut.NOT_ON_REFERENCE)
+
+
+def held_out(table: ScoreTable, scanner: str, scan: int = 0) -> pd.DataFrame:
+    """The rows of one scan that may be judged. `at` is their position in the table."""
     about = table.about.assign(at=np.arange(len(table.about)))
-    rows = about[(about["scanner"] == scanner) & (about["scan"] == scan) & about["split"].isin(HELD_OUT)]
-    return rows.set_index("specimen")
+    return about[(about["scanner"] == scanner) & (about["scan"] == scan) & about["split"].isin(HELD_OUT)]
 
 
-def _repeat(table: "ScoreTable", reference: str, specimens: pd.Index) -> np.ndarray | None:
-    at = _scans(table, reference, 1)["at"].reindex(specimens, fill_value=-1).to_numpy()
-    scores = table.scores[at]
-    scores[at < 0] = np.nan
-    return None if np.isnan(scores).all() else scores
+def partners(rows: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
+    """For each row, the position in the table of the same specimen and part among `others`, or -1."""
+    keys = [key for key in ("specimen", "part") if key in rows]
+    return rows[keys].merge(others[[*keys, "at"]], "left")["at"].fillna(-1).to_numpy(int)
 
 
-def _unused_rows(table: "ScoreTable", reference: str, target: str) -> list[str]:
+def scores_at(table: ScoreTable, positions: np.ndarray) -> np.ndarray:
+    """NaN where the position is -1."""
+    scores = table.scores[positions]
+    scores[positions < 0] = np.nan
+    return scores
+
+
+def _labels(labels: np.ndarray) -> np.ndarray | None:
+    return labels if (labels != UNLABELLED).any() else None
+
+
+def _unused_rows(table: ScoreTable, reference: str, target: str) -> list[str]:
     about, found = table.about[table.about["scanner"].isin([reference, target])], []
     if trained := about["specimen"][~about["split"].isin(HELD_OUT)].nunique():
         found.append(f"{trained:,} specimens of the training and validation splits are left out.")
-    if later := int((about["scan"] > (about["scanner"] == reference)).sum()):
+    scans = about.drop_duplicates(["scanner", "specimen", "scan"])
+    if later := int((scans["scan"] > (scans["scanner"] == reference)).sum()):
         found.append(
             f"{later:,} later scans are not used. First scans are judged, beside the reference's first repeat."
         )
     return found
 
 
-def cases_of(table: "ScoreTable", reference: str, target: str, *, other_cases: bool = False) -> Cases:
-    """Pair the first scans of two scanners by specimen. If they share none, or with `other_cases`, do not pair."""
-    before, after = _scans(table, reference, 0), _scans(table, target, 0)
-    unscored = np.isnan(table.scores[before["at"]]).reshape(len(before), -1).any(axis=1) if len(before) else []
-    left_out = dict.fromkeys(before.index[unscored], LeftOut.NO_REFERENCE_SCORE)
-    paired = bool(before.index.isin(after.index).any()) and not other_cases
-    before = before.drop(index=list(left_out))
-    warnings = _unused_rows(table, reference, target)
-    if paired:
-        shared = before.index[before.index.isin(after.index)]
-        left_out = dict.fromkeys(after.index.difference(shared), LeftOut.NOT_ON_REFERENCE) | left_out
-        left_out |= dict.fromkeys(before.index.difference(shared), LeftOut.NOT_RESCANNED)
-        if len(shared) < len(after) / 2:
-            warnings.append(
-                f"Only {len(shared):,} of the {len(after):,} specimens on '{target}' were also scored on "
-                f"'{reference}', and only those are judged. To compare all as separate cases, give --other-cases."
-            )
-        before, after = before.loc[shared], after.loc[shared]
+def _few_pairs(before: pd.Series, after: pd.Series, reference: str, target: str) -> list[str]:
+    """Ids that were typed differently on the two scanners would go unnoticed."""
+    shared, count = after[after.isin(before)].nunique(), after.nunique()
+    if not shared:
+        return [
+            f"No specimen is on both '{reference}' (such as '{before.iloc[0]}') and '{target}' (such as "
+            f"'{after.iloc[0]}'), so they are compared as other cases. If they are rescans, give both scans one id."
+        ]
+    if shared < count / 2:
+        return [
+            f"Only {shared:,} of the {count:,} specimens on '{target}' were also scored on '{reference}', and only "
+            "those are judged. To compare all as separate cases, give `accept` the flag --other-cases."
+        ]
+    return []
+
+
+def cases_of(table: ScoreTable, reference: str, target: str, *, other_cases: bool = False) -> Cases:
+    """Pair the first scans of two scanners by specimen. If they share none, or with `other_cases`, do not pair.
+
+    A part of a rescanned specimen that the rescan lacks has failed. One without a score on the reference has no call
+    to keep, and is left out.
+    """
+    if len(models := table.about["model"].unique()) > 1:
+        raise InputError(f"{table.name} has scores of the models {listing(models)}. Give a table of one of them.")
+    first, after = held_out(table, reference), held_out(table, target)
+    before = first[~table.failed[first["at"]]]
     if before.empty or after.empty:
         raise InputError(
             f"{table.name} has nothing to compare between '{reference}' and '{target}'. Each needs specimens whose "
             f"split is `test` or empty, with a score on '{reference}'."
         )
-    if not paired and not other_cases:
-        warnings.append(
-            f"No specimen is on both '{reference}' (such as '{before.index[0]}') and '{target}' (such as "
-            f"'{after.index[0]}'), so they are compared as other cases. If they are rescans, give both scans one id."
-        )
-
-    def labels_of(rows: pd.DataFrame) -> np.ndarray | None:
-        return rows["label"].to_numpy() if (rows["label"] != UNLABELLED).any() else None
-
+    warnings = _unused_rows(table, reference, target)
+    if table.columns and not other_cases:  # a study's table has none, and its sheet was checked before the run
+        warnings += _few_pairs(before["specimen"], after["specimen"], reference, target)
+    unscored = dict.fromkeys(sorted({*first["specimen"]} - {*before["specimen"]}), LeftOut.NO_REFERENCE_SCORE)
+    rescanned = before["specimen"].isin(after["specimen"])
+    paired = bool(rescanned.any()) and not other_cases
+    lacking = left_out(before["specimen"], after["specimen"]) if paired else {}
+    before = before[rescanned] if paired else before
+    rescans = partners(before, after) if paired else after["at"].to_numpy()
     cases = Cases(
         reference=table.scores[before["at"]],
-        new=table.scores[after["at"]],
-        specimens=before.index.to_numpy(),
-        units=before["unit"].to_numpy(),
-        labels=labels_of(before),
+        new=scores_at(table, rescans),
+        specimens=before["specimen"].to_numpy(object),
+        units=before["unit"].to_numpy(object),
+        labels=_labels(before["label"].to_numpy()),
         paired=paired,
+        patches="part" in before,
         classes=table.classes,
-        left_out=left_out,
+        left_out=lacking | unscored,
         warnings=warnings,
     )
     if paired:
-        cases.repeat = _repeat(table, reference, before.index)
+        of_rescan = np.where(rescans < 0, UNLABELLED, table.about["label"].to_numpy()[rescans])
+        cases.labels = _labels(np.where(before["label"] == UNLABELLED, of_rescan, before["label"]))
+        repeat = scores_at(table, partners(before, held_out(table, reference, 1)))
+        cases.repeat = None if np.isnan(repeat).all() else repeat
     else:
-        cases.new_specimens, cases.new_units = after.index.to_numpy(), after["unit"].to_numpy()
-        cases.new_labels = labels_of(after)
+        cases.new_specimens, cases.new_units = after["specimen"].to_numpy(object), after["unit"].to_numpy(object)
+        cases.new_labels = _labels(after["label"].to_numpy())
     return cases

@@ -19,13 +19,13 @@ from scanshift.models.slide_level.bags import Bags, read_feature_file
 from scanshift.models.slide_level.outputs import Output, caution_about
 from scanshift.models.slide_level.pictures import attention_pictures
 from scanshift.models.slide_level.sheets import in_this_folder, open_sheet
-from scanshift.pipeline.slide_findings import score_rows
 from scanshift.scores.tables import ScoreTable, read_scores
 from scanshift.study.config import Compute
 from scanshift.study.hardware import Request
 from scanshift.study.networks import local_files
 from scanshift.study.settings import Encoder
 from scanshift.study.sheet import Slide
+from scanshift.validation.acceptance import score_rows
 
 MAX_THREADS = 8
 

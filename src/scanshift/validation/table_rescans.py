@@ -1,21 +1,24 @@
 """Changed calls in a user's table of probabilities, which may have many rows for one scan of a specimen."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from scanshift.base.acceptance_terms import Decision, Step
+from scanshift.base.acceptance_terms import Step
 from scanshift.base.errors import InputError, listing
 from scanshift.base.storage import Findings, merge, note
-from scanshift.base.tables import matrix, select, with_matrix
+from scanshift.base.tables import matrix, select
 from scanshift.scores.calls import scores_of
+from scanshift.scores.identities import ids
+from scanshift.scores.scans import ScoreTable, joined, parts_of
 from scanshift.stats.calls import Rules
+from scanshift.stats.criteria import UNLABELLED
 from scanshift.validation.acceptance import acceptance_findings
-from scanshift.validation.cases import Cases
-from scanshift.validation.rescans import left_out, other_cases, paired_cases, slide_cases
+from scanshift.validation.cases import cases_of
+from scanshift.validation.rescans import table_of
 
 # Columns that may name an image within its specimen. A name alone proves nothing: two scans' patch 7 need not be the
 # same tissue. So such a column is used only if the scores that it pairs go together within specimens.
@@ -28,7 +31,7 @@ MIN_CORRELATION, MIN_SPARE_ROWS = 0.5, 30
 
 @dataclass(frozen=True)
 class Scans:
-    """Two scanners' test rows. `position` is a row's place in `others`, the table's columns that were not tested."""
+    """Two scanners' rows. `position` is a row's place in `others`, the table's columns that were not tested."""
 
     reference: pd.DataFrame
     new: pd.DataFrame
@@ -36,7 +39,7 @@ class Scans:
 
     def keys(self, rows: pd.DataFrame, columns: Sequence[str]) -> pd.MultiIndex:
         own = self.others.iloc[rows["position"]]
-        return pd.MultiIndex.from_arrays([rows["specimen"], *(own[column].astype(str) for column in columns)])
+        return pd.MultiIndex.from_arrays([rows["specimen"], *(ids(own[column]) for column in columns)])
 
     def partners(self, columns: Sequence[str]) -> pd.DataFrame | None:
         """For each row of the reference, its rescan or NaN. None if the columns do not tell rows apart."""
@@ -55,62 +58,31 @@ def _go_together(reference: pd.DataFrame, rescans: pd.DataFrame) -> bool:
     specimens = reference["specimen"].to_numpy(object)
     if len(reference) - len(set(specimens)) < MIN_SPARE_ROWS or rescans["specimen"].isna().any():
         return False
-    before, after = _within_specimens(reference, specimens), _within_specimens(rescans, specimens)
+    before, after = (np.nan_to_num(_within_specimens(rows, specimens)) for rows in (reference, rescans))
     return bool(before @ after > MIN_CORRELATION * np.linalg.norm(before) * np.linalg.norm(after))
 
 
-def _candidates(columns: pd.Index) -> Iterator[Sequence[str]]:
-    yield from ([name] for name in columns if IMAGE_COLUMN.fullmatch(name))
-    yield from (pair for pair in PLACE_COLUMNS if set(pair) <= set(columns))
+def _matching_columns(scans: Scans, match: Sequence[str]) -> Sequence[str]:
+    """The columns that pair the rows: those given, or else any that are seen to."""
+    if match:
+        if (rescans := scans.partners(match)) is None:
+            raise InputError(f"--match: some rows of one specimen and scanner have the same {listing(match)}.")
+        if rescans["specimen"].isna().all():
+            raise InputError(f"--match: no row has the same specimen and {listing(match)} on both scanners.")
+        return match
+    names = [[name] for name in scans.others if IMAGE_COLUMN.fullmatch(name)]
+    for columns in (*names, *(pair for pair in PLACE_COLUMNS if set(pair) <= set(scans.others))):
+        if (rescans := scans.partners(columns)) is not None and _go_together(scans.reference, rescans):
+            return columns
+    return []
 
 
-def _matched(scans: Scans, match: Sequence[str]) -> tuple[Sequence[str], pd.DataFrame | None]:
-    """The columns that pair the rows, and each reference row's rescan."""
-    if not match:
-        for columns in _candidates(scans.others.columns):
-            rescans = scans.partners(columns)
-            if rescans is not None and _go_together(scans.reference, rescans):
-                return columns, rescans
-        return [], None
-    rescans = scans.partners(match)
-    if rescans is None:
-        raise InputError(f"--match: some rows of one specimen and scanner have the same {listing(match)}.")
-    if rescans["specimen"].isna().all():
-        raise InputError(f"--match: no row has the same specimen and {listing(match)} on both scanners.")
-    return match, rescans
-
-
-def _means(rows: pd.DataFrame) -> pd.DataFrame:
-    """A row for each specimen, with its mean probabilities, and its label if all its rows have the same."""
-    specimens = rows["specimen"].to_numpy(object)
-    grouped = rows.groupby(specimens)
-    about = grouped[["specimen", "unit", "split"]].first()
-    about["label"] = grouped["label"].first().where(grouped["label"].nunique() == 1)
-    means = pd.DataFrame(scores_of(matrix(rows, "logit"), None)).groupby(specimens).mean()
-    return with_matrix(about, "logit", np.log(np.maximum(means.to_numpy(), np.finfo(float).tiny)))
-
-
-def _cases(
-    scans: Scans, classes: Sequence[str], cutoff: float | None, match: Sequence[str]
-) -> tuple[Cases, bool, Findings]:
-    """The cases, whether they are specimens' means, and a note on how rows were paired."""
-    reference, new = scans.reference, scans.new
-    several = bool(reference["specimen"].duplicated().any() or new["specimen"].duplicated().any())
-    if not several:
-        return slide_cases(reference, new, classes, cutoff), False, {}
-    rescanned = reference[reference["specimen"].isin(new["specimen"])]
-    if rescanned.empty:
-        return other_cases(reference, new, classes, cutoff, patches=True), False, {}
-    columns, rescans = _matched(replace(scans, reference=rescanned), match)
-    if rescans is None:
-        text = (
-            "Specimens have several rows, and no column was found that marks the same image on both scanners. So "
-            "changed calls are those of each specimen's mean score, which cannot pass. Name such columns with --match."
-        )
-        return slide_cases(_means(reference), _means(new), classes, cutoff), True, note(text)
-    cases = paired_cases(rescanned, rescans, classes, cutoff, patches=True)
-    cases.left_out = left_out(reference["specimen"], new["specimen"])
-    return cases, False, note(f"Rows are paired by specimen and {listing(columns)}.", warning=False)
+def _means(table: ScoreTable) -> ScoreTable:
+    """A specimen keeps its label if all its rows have the same."""
+    labels = table.about["label"]
+    mixed = labels.where(labels != UNLABELLED).groupby(table.about["specimen"]).transform("nunique") > 1
+    table.about["label"] = labels.mask(mixed, UNLABELLED)
+    return joined(table, "mean")
 
 
 def judge_table(
@@ -121,18 +93,33 @@ def judge_table(
     *,
     match: Sequence[str] = (),
     assumed_cutoff: bool = False,
+    aggregate: str | None = None,
 ) -> Findings:
     """The acceptance tables of one `move`, which has `model`, `source` and `target`.
 
     What had to be assumed never passes: neither a cut-off, nor specimens' means in place of their rows.
     """
-    scans = replace(scans, reference=select(scans.reference, split="test"), new=select(scans.new, split="test"))
-    cutoff = None if rules.cutoff is None else float(rules.cutoffs[0])
-    cases, averaged, how = _cases(scans, classes, cutoff, match)
+    sides = {move["source"]: scans.reference, move["target"]: scans.new}
+    table = table_of(sides, classes, None if rules.cutoff is None else float(rules.cutoffs[0]))
+    table.name, doubt = "The table", Step.GIVE_CUTOFF if assumed_cutoff else None
     if len(classes) == 2 and classes[0] == f"not {classes[1]}":  # one score, whose classes have no names
-        cases.classes = None
-    findings = acceptance_findings(cases, rules, **move)
-    (verdict,) = findings["acceptance"]
-    if verdict["verdict"] == Decision.PASS and (averaged or assumed_cutoff):
-        verdict["verdict"], verdict["next_step"] = Decision.UNDECIDED, Step.MATCH_ROWS if averaged else Step.GIVE_CUTOFF
-    return merge([how, findings])
+        table.classes = None
+    reference, new = (select(rows.assign(scan=rows.get("scan", 0)), split="test", scan=0) for rows in sides.values())
+    first = replace(scans, reference=reference[reference["specimen"].isin(new["specimen"])], new=new)
+    if aggregate or not table.about.duplicated(["scanner", "specimen", "scan"]).any():
+        table = joined(table, aggregate)
+    elif first.reference.empty:
+        table.about["part"] = table.about.index
+    elif columns := _matching_columns(first, match):
+        table.about["part"] = parts_of(scans.others, columns)[pd.concat(sides.values())["position"]]
+        table = joined(table, "mean")  # of later scans alone, whose rows were not checked to be distinct
+        table.notes.append(f"Rows are paired by specimen and {listing(columns)}.")
+    else:
+        table, doubt = _means(table), Step.MATCH_ROWS
+        table.warnings.append(
+            "Specimens have several rows, and no column was found that marks the same image on both scanners. So "
+            "changed calls are those of each specimen's mean score, which cannot pass. Name such columns with --match."
+        )
+    cases = replace(cases_of(table, *sides), doubt=doubt)
+    notes = [*(note(text, warning=False) for text in table.notes), *map(note, table.warnings)]
+    return merge([*notes, acceptance_findings(cases, rules, **move)])
