@@ -16,9 +16,9 @@ from scanshift.base.digests import derive_seed
 from scanshift.base.errors import InputError, listing
 from scanshift.base.logs import progress
 from scanshift.base.names import as_names
-from scanshift.base.storage import Findings, merge, note, read_json, tagged, write_json
+from scanshift.base.storage import Findings, merge, note, tagged, write_json
 from scanshift.base.tables import Tables, off_diagonal, read_tables, select, with_matrix, write_tables
-from scanshift.commands.publishing import OUTPUTS, digests_of
+from scanshift.commands.publishing import digests_of, require_own_folder
 from scanshift.pipeline.conclusions import conclude
 from scanshift.pipeline.provenance import record
 from scanshift.report.page import write_report
@@ -158,18 +158,6 @@ def _design(about: pd.DataFrame) -> Findings:
     return {"design": rows}
 
 
-def _require_own_folder(out: Path) -> None:
-    """`compare` replaces its own earlier results, which record a `kind`, and nothing else."""
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. Choose a folder with --out.")
-    try:
-        is_own = "kind" in read_json(out / "provenance.json")["config"]
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):  # absent, or someone else's file
-        is_own = False
-    if (taken := [name for name in OUTPUTS if (out / name).exists()]) and not is_own:
-        raise InputError(f"{out} holds {listing(taken)} of something else. Choose another folder with --out.")
-
-
 def _digests(table: Path | pd.DataFrame, vectors: Vectors) -> list[dict[str, str]]:
     """Feature files can take hours to read whole, so only what was read of them is digested."""
     if not vectors.files or isinstance(table, pd.DataFrame):
@@ -238,7 +226,7 @@ def compare_scanners(
             raise InputError("A cut-off, margins and --match are about a model's calls, and embeddings make none.")
         kind = PROBABILITIES
     if out is not None:
-        _require_own_folder(Path(out))
+        require_own_folder(Path(out), "compare")
     vectors = read_vectors(table, columns=columns, kind=kind, cap=config.mmd.max_per_specimen, failed_scans=True)
     about, kind = vectors.about.reset_index(drop=True), vectors.kind
     scanners = list(about["scanner"].unique())

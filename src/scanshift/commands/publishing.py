@@ -20,7 +20,8 @@ OUTPUTS = ("tables", "figures", "report.html", "provenance.json")
 
 def _written_by(out: Path) -> str | None:
     try:
-        return read_json(out / "provenance.json")["config"]["command"]
+        config = read_json(out / "provenance.json")["config"]
+        return "compare" if "kind" in config and "command" not in config else config["command"]
     except (OSError, ValueError, LookupError, TypeError, AttributeError):  # absent, or someone else's file
         return None
 
