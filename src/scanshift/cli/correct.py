@@ -22,6 +22,6 @@ def act(args: argparse.Namespace) -> None:
     from scanshift.commands.correct import correct
 
     options = {"targets": args.target, "methods": args.method} | table_options(args) | vars(rules_of(args))
-    options |= given(args, "reference", "name", "other_cases", "seed") | model_options(args)
+    options |= given(args, "reference", "name", "other_cases", "seed", "match", "date_order") | model_options(args)
     print(correct(args.table, args.out, **options))
     print(f"\nThe report is {args.out.absolute() / 'report.html'}")

@@ -2,10 +2,8 @@
 
 import shlex
 import textwrap
-import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import date
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +12,27 @@ import pandas as pd
 from scanshift.base.columns import tables_of
 from scanshift.base.digests import slug
 from scanshift.base.errors import InputError, listing
-from scanshift.base.rows.correction import CorrectionOutcome, CorrectionTables
+from scanshift.base.names import as_names
+from scanshift.base.rows.correction import CorrectionChoice, CorrectionOutcome, CorrectionTables
 from scanshift.base.storage import merge, note, whole
 from scanshift.base.tables import Tables, as_tables
-from scanshift.commands.judging import require_calls
-from scanshift.commands.publishing import digests_of, publish, require_own_folder
-from scanshift.correction.folder import FittedFor, model_digest, require_replaceable, save_corrections
+from scanshift.commands.judging import open_scores
+from scanshift.commands.publishing import publish, require_own_folder
+from scanshift.correction.folder import (
+    FittedFor,
+    StoredCorrections,
+    model_digest,
+    require_replaceable,
+    save_corrections,
+)
 from scanshift.correction.registry import CORRECTIONS
-from scanshift.correction.trial import Trial, is_worth_trying, try_corrections
+from scanshift.correction.trial import is_worth_trying, try_corrections
 from scanshift.pipeline.provenance import record
 from scanshift.report.correction import candidates, next_step, sentence, summary
 from scanshift.report.decision import cautions
-from scanshift.scores.tables import read_scores
-from scanshift.stats.calls import Rules
+from scanshift.stats.calls import Cutoff, Rules
 from scanshift.transforms.base import Correction, Level
-from scanshift.validation.cases import cases_of, targets_of
+from scanshift.validation.cases import cases_of
 
 FOLDER = "correction"
 MODEL_SCORES = "model_scores.csv"  # of a sheet of feature files, before any correction
@@ -41,6 +45,7 @@ class Corrected:
 
     tables: Tables
     corrections: dict[str, Correction]  # by new scanner, fitted on all its cases
+    stored: StoredCorrections  # the same as `apply` takes them, whether or not they were written
 
     def __repr__(self) -> str:
         lines = [f"Warning: {row.text}" for row in self.tables["notes"].itertuples() if row.level == "warning"]
@@ -74,20 +79,28 @@ def correct(
     out: str | Path | None = None,
     *,
     reference: str,
-    targets: Sequence[str] | None = None,
+    targets: str | Sequence[str] | None = None,
     name: str | None = None,
     model: str | Path | None = None,
     factory: str | None = None,
     output: str = "auto",
-    classes: Sequence[str] = (),
+    classes: str | Sequence[str] = (),
     score: str | None = None,
     positive: str | None = None,
     aggregate: str | None = None,
     missing: str | None = None,
+    match: str | Sequence[str] = (),
+    date_order: str | None = None,
     other_cases: bool = False,
-    methods: Sequence[str] | None = None,
+    methods: str | Sequence[str] | None = None,
     seed: int = 0,
-    **rules: Any,
+    cutoff: Cutoff = None,
+    tolerance: float | None = None,
+    max_changed: float | None = None,
+    max_changed_per_call: float | None = None,
+    max_loss: float | None = None,
+    beyond_repeats: bool = False,
+    looks: int | None = None,
 ) -> Corrected:
     """Fit, choose and judge a correction for each new scanner, and store the winners.
 
@@ -95,92 +108,75 @@ def correct(
     ----------
     table : a score table, or with `model` a sheet or folder of feature files
     out : a folder for the tables, the report and `correction`. Without it, nothing is written
-    name : the model's name in the tables; by default its file's, or the table's
-    model, factory, output, classes : a slide-level model, as `scanshift.models.slide_level.sheets.open_sheet` takes it.
-        With it, corrections of features are tried too
     methods : the corrections to try, beside `none`; by default all that the input allows
     seed : divides the patients into folds
-    reference, targets, score, positive, aggregate, missing, other_cases, **rules : as for `accept`
+    reference, targets, name, model, factory, output, classes : as for `accept`
+    score, positive, aggregate, missing, match, date_order, other_cases : likewise
+    cutoff, tolerance, max_changed, max_changed_per_call, max_loss, beyond_repeats, looks : likewise
 
     Examples
     --------
-    >>> old = np.linspace(0.01, 0.99, 80)
-    >>> scores = pd.DataFrame({"specimen": range(80), "old": old, "new": old**0.5})
-    >>> correct(scores, reference="old", cutoff=0.5).corrections["new"].name
-    'line'
+    >>> old = np.linspace(-4, 4, 80)
+    >>> scores = pd.DataFrame({"specimen": range(80), "old": old, "new": old + 2})
+    >>> line = correct(scores, reference="old", targets="new", cutoff=0).corrections["new"]
+    >>> line.name, line.transform(np.array([3.0])).round(6).tolist()
+    ('line', [1.0])
     """
-    chosen, folder = Rules(**rules), None if out is None else Path(out)
+    rules, folder = Rules.given(**locals()), None if out is None else Path(out)
     if folder is not None:
         require_own_folder(folder, "correct")
         require_replaceable(folder / FOLDER)
+    methods = None if methods is None else as_names(methods)
     _require_methods(methods, (Level.SCORES, Level.FEATURES) if model or factory else (Level.SCORES,))
-    reference = unicodedata.normalize("NFC", reference)
     reading: dict[str, Any] = {"score": score, "positive": positive, "aggregate": aggregate, "missing": missing}
-    reading["scanners"] = [reference, *targets] if targets else None
-    scored, sheet, warnings = None, None, []
-    if model or factory:
-        from scanshift.correction.feature_sheets import FeatureSheet  # these import torch
-        from scanshift.validation.model_scores import ScoredSheet
+    reading |= {"match": as_names(match), "date_order": date_order}
+    network: dict[str, Any] = {"model": model, "factory": factory, "output": output, "classes": classes}
+    scored = open_scores(table, rules, reading, reference=reference, targets=targets, name=name, **network)
+    reference, rules, sheet = scored.reference, scored.rules, None
+    if scored.sheet:
+        from scanshift.correction.feature_sheets import FeatureSheet  # imports torch
 
-        scored = ScoredSheet(table, reading, model, factory, output, classes)
-        if chosen.cutoff is None and chosen.tolerance is None:
-            chosen = replace(chosen, cutoff=scored.usual_cutoff)
-    elif output != "auto" or classes:
-        raise InputError("--output and --classes describe a --model.")
-    scores = scored.table() if scored else read_scores(table, **reading)
-    new_scanners = targets_of(scores, reference)
-    require_calls(scores, chosen)
-    if scored:
-        scores, warnings = scored.score(), scored.warnings(chosen.cutoffs.tolist())
-        sheet = FeatureSheet(scored)
-    named_after = model or ("model" if isinstance(table, pd.DataFrame) else table)
-    name = name or Path(named_after).name.partition(".")[0] or "model"
+        sheet = FeatureSheet(scored.sheet)
 
-    trials: dict[str, Trial] = {}
-    parts = [note(text, warning=False) for text in scores.notes] + list(map(note, warnings + scores.warnings))
-    for target in new_scanners:
-        cases = cases_of(scores, reference, target, other_cases=other_cases)
+    trials, parts = {}, [scored.notes]
+    for target in scored.targets:
+        cases = cases_of(scored.table, reference, target, other_cases=other_cases)
         parts += map(note, cases.warnings)
         if cases.left_out:
             lacking = f"{len(cases.left_out):,} specimens lack a scan, and are left out: {listing(cases.left_out)}"
             parts.append(note(f"For '{target}', {lacking}."))
-        others = sheet.candidates(cases, reference, target) if sheet and is_worth_trying(cases, chosen) else []
+        others = sheet.candidates(cases, reference, target) if sheet and is_worth_trying(cases, rules) else []
         rescore = sheet.rescorer(cases, reference, target) if sheet else None
-        try:
-            trials[target] = try_corrections(cases, chosen, others, rescore=rescore, methods=methods, seed=seed)
-        except InputError as error:
-            raise InputError(f"{scores.name}, '{target}' against '{reference}': {error}") from None
-    for target, trial in trials.items():
-        command = None
+        with scored.about(target):
+            trials[target] = trial = try_corrections(cases, rules, others, rescore=rescore, methods=methods, seed=seed)
+        where = CorrectionChoice(folder=FOLDER, command=None)
         if folder is not None and not isinstance(table, pd.DataFrame):
             given = folder / MODEL_SCORES if sheet and trial.winner.level == Level.SCORES else Path(table)
-            command = _command(folder, given, target, several=len(trials) > 1)
-        parts.append(
-            trial.findings(model=name, source=reference, target=target, stored={"folder": FOLDER, "command": command})
-        )
+            where["command"] = _command(folder, given, target, several=len(scored.targets) > 1)
+        parts.append(trial.findings(model=scored.name, source=reference, target=target, stored=where))
     tables = as_tables(merge(parts), [*tables_of(CorrectionTables), "notes"])
     tables["notes"] = tables["notes"].drop_duplicates(ignore_index=True)
 
+    origin = FittedFor(
+        model=scored.name,
+        reference=reference,
+        classes=scored.table.classes or [],
+        score=score,
+        columns=[] if scored.table.wide else scored.table.columns,
+        aggregate=aggregate,
+        model_sha256=model_digest(model) if model else None,
+        **(sheet.encoder() if sheet else {}),
+    )
+    winners = {target: trial.winner for target, trial in trials.items()}
+    fits = {target: trial.fit() for target, trial in trials.items()}
     if folder is not None:
-        origin = FittedFor(
-            model=name,
-            reference=reference,
-            classes=scores.classes or [],
-            score=score,
-            columns=[] if scores.wide else scores.columns,
-            aggregate=aggregate,
-            model_sha256=model_digest(model) if model else None,
-            **(sheet.encoder() if sheet else {}),
-        )
-        config = {"command": "correct", "date": date.today().isoformat(), "reference": reference, "seed": seed}
-        config |= {"methods": methods}
-        config |= {"other_cases": other_cases} | reading | vars(chosen)
-        config |= scored.settings() if scored else {}
-        provenance = record(config, inputs=scored.inputs() if scored else digests_of(table))
-        sections = {"Result": summary, "Warnings": cautions, "Candidates": candidates}
-        save_corrections(folder / FOLDER, origin, {target: (own.winner, own.fit()) for target, own in trials.items()})
-        if scored:
+        save_corrections(folder / FOLDER, origin, {target: (winners[target], fits[target]) for target in trials})
+        if sheet:
             with whole(folder / MODEL_SCORES) as scratch:
-                scored.scorer.table(scored.values).to_csv(scratch, index=False)
-        publish(tables, provenance, folder, sections=sections, title="Correcting a model on a new scanner")
-    return Corrected(tables, {target: trial.winner for target, trial in trials.items()})
+                sheet.scorer.table(sheet.values).to_csv(scratch, index=False)
+        config = {"command": "correct", "seed": seed, "methods": methods, "other_cases": other_cases} | scored.settings
+        sections = {"Result": summary, "Warnings": cautions, "Candidates": candidates}
+        title = "Correcting a model on a new scanner"
+        publish(tables, record(config, inputs=scored.inputs()), folder, sections=sections, title=title)
+    kept_in = Path("the correction") if folder is None else folder / FOLDER
+    return Corrected(tables, winners, StoredCorrections(kept_in, origin, fits, winners))

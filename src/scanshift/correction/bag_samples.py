@@ -5,8 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from scanshift.base.sampling import subset
-from scanshift.correction.candidates import Sample
+from scanshift.correction.candidates import Candidate, Sample, candidates_for
 from scanshift.correction.features import MAX_ROWS
+from scanshift.models.slide_level.bags import Bags
+from scanshift.transforms.base import Level
 from scanshift.validation.cases import Cases
 
 MIN_MATCHED = 3  # patches, to judge whether two bags show the same tissue row by row
@@ -70,3 +72,16 @@ def feature_sample(cases: Cases, new: BagOf, reference: BagOf) -> Sample | None:
         return None
     own, wanted = (np.concatenate(side) for side in zip(*pairs, strict=True))
     return Sample(own, wanted, np.array(patients, dtype=object))
+
+
+def _bag_of(bags: Bags) -> BagOf:
+    def bag_of(specimen: str) -> Bag:
+        bag = bags[bags.row_of(specimen)]
+        return bag.features, bag.cells[["x", "y"]].to_numpy(float) if bag.cells["path"].nunique() == 1 else None
+
+    return bag_of
+
+
+def bag_candidates(cases: Cases, new: Bags, reference: Bags) -> list[Candidate]:
+    sample = feature_sample(cases, _bag_of(new), _bag_of(reference))
+    return candidates_for({Level.FEATURES: sample}) if sample else []

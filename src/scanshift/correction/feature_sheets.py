@@ -6,15 +6,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scanshift.base.logs import progress
-from scanshift.correction.bag_samples import Bag, BagOf, feature_sample
-from scanshift.correction.candidates import Candidate, candidates_for
+from scanshift.correction.bag_samples import bag_candidates
+from scanshift.correction.candidates import Candidate
+from scanshift.correction.rescoring import BagOutputs
 from scanshift.correction.selection import Attempt, Rescorer
+from scanshift.models.device import CPU
+from scanshift.models.slide_level.bags import Bags, read_feature_file
 from scanshift.scores.feature_files import read_features
 from scanshift.scores.tables import read_scores
-from scanshift.transforms.base import Level
+from scanshift.study.sheet import Slide
 from scanshift.validation.cases import Cases, cases_of
 from scanshift.validation.model_scores import ScoredSheet
+
+
+def _bags(files: pd.DataFrame) -> Bags:
+    rows = files[["path", "file", "scanner", "specimen", "unit", "split"]].itertuples(index=False)
+    return Bags([Slide(*row) for row in rows], read_feature_file)
 
 
 class FeatureSheet:
@@ -36,33 +43,23 @@ class FeatureSheet:
         keys = [key for key in ("scanner", "specimen", "scan") if key in self.rows]
         return self.rows[self.rows.set_index(keys).index.isin(first.set_index(keys).index)]
 
-    def _bags(self, scanner: str) -> BagOf:
-        files = self._first_scans(scanner).groupby("specimen")["file"].agg(list)
-
-        def bag_of(specimen: str) -> Bag:
-            parts = [read_features(file) for file in files[specimen]]
-            filled = [part for part in parts if part.n_patches] or parts[:1]
-            return np.concatenate([part.features for part in filled]), filled[0].coords if len(filled) == 1 else None
-
-        return bag_of
-
     def candidates(self, cases: Cases, reference: str, target: str) -> list[Candidate]:
-        sample = feature_sample(cases, self._bags(target), self._bags(reference))
-        return candidates_for({Level.FEATURES: sample}) if sample else []
+        return bag_candidates(cases, _bags(self._first_scans(target)), _bags(self._first_scans(reference)))
 
     def rescorer(self, cases: Cases, reference: str, target: str) -> Rescorer:
+        """Each file is scored alone, and the scores become cases as the uncorrected ones did."""
         specimens = cases.specimens if cases.new_specimens is None else cases.new_specimens
-        files = self._first_scans(target)
+        files, model = self._first_scans(target), self.scorer.model
+        outputs = BagOutputs({model.name: model}, _bags(files.assign(specimen=files["path"])), None, CPU)
+        score_files = outputs.rescorer(model.name, self.rows["path"].to_numpy(object), model.as_scores)
 
         def rescore(attempts: Sequence[Attempt]) -> list[np.ndarray]:
+            of_files = [
+                (fit, files.index[files["specimen"].isin(specimens[rows])].to_numpy()) for fit, rows in attempts
+            ]
             values = [self.values.copy() for _ in attempts]
-            wanted = [set(specimens[rows]) for _, rows in attempts]
-            judged = files[files["specimen"].isin(set().union(*wanted))]
-            for row in progress(list(judged.index), f"corrected features of {target}"):
-                features = read_features(self.rows["file"][row]).features
-                for (correction, _), own, names in zip(attempts, values, wanted, strict=True):
-                    if self.rows["specimen"][row] in names:
-                        own[row] = self.scorer.model.scores([correction.transform(features)])[0]
+            for own, (_, rows), scores in zip(values, of_files, score_files(of_files), strict=True):
+                own[rows] = scores
             tables = (read_scores(self.scorer.table(own), **self.reading) for own in values)
             return [
                 cases_of(table, reference, target, other_cases=not cases.paired).new[rows]

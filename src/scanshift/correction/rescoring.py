@@ -1,7 +1,9 @@
 """Running a model again on the new scanner's scans, behind corrections."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from torch import nn
@@ -24,6 +26,28 @@ Behind = Callable[[Correction, np.ndarray], np.ndarray]  # a network's outputs f
 Reencode = Callable[[Sequence[Slide], Bag, Sequence[Correction]], list[np.ndarray]]
 
 
+class Rescoring:
+    """What a network gives for each input behind each correction. It runs once, however many models or folds ask.
+
+    Inputs are patches or bags, and a subclass says only how those are run.
+    """
+
+    def __init__(self) -> None:
+        self.known: dict[Correction, dict[Any, Any]] = defaultdict(dict)  # and then by input
+
+    def compute(self, wanted: Mapping[Correction, list[Any]]) -> None:
+        """Add these inputs' outputs to `known`."""
+        raise NotImplementedError
+
+    def outputs(self, attempts: Sequence[Attempt]) -> list[list[Any]]:
+        wanted = defaultdict(list)
+        for correction, inputs in attempts:
+            if missing := [key for key in inputs.tolist() if key not in self.known[correction]]:
+                wanted[correction] += missing
+        self.compute(wanted)
+        return [[self.known[correction][key] for key in inputs.tolist()] for correction, inputs in attempts]
+
+
 def behind_pixels(network: nn.Module, side: PatchSide, device: Device) -> Behind:
     def outputs(correction: Correction, positions: np.ndarray) -> np.ndarray:
         with in_front_of(network, correction, device.where):
@@ -32,30 +56,28 @@ def behind_pixels(network: nn.Module, side: PatchSide, device: Device) -> Behind
     return outputs
 
 
-class Encodings:
-    """An encoder's features of one scanner's patches behind any correction. Its heads share each pass."""
+class Encodings(Rescoring):
+    """An encoder's features of one scanner's patches behind any correction, by their position."""
 
     def __init__(self, name: str, encoder: nn.Module, side: PatchSide, device: Device) -> None:
+        super().__init__()
         self._plain = lambda: side.encoded(name, encoder, device)
         self._encode = behind_pixels(encoder, side, device)
-        self._known: dict[Correction, dict[int, np.ndarray]] = {}
+
+    def compute(self, wanted: Mapping[Correction, list[int]]) -> None:
+        for correction, positions in wanted.items():
+            self.known[correction].update(zip(positions, self._encode(correction, np.array(positions)), strict=True))
 
     def __call__(self, correction: Correction, positions: np.ndarray) -> np.ndarray:
         if correction.level != Level.PIXELS:
             return correction.transform(self._plain()[positions]).astype(np.float32)
-        known = self._known.setdefault(correction, {})
-        if missing := [position for position in positions.tolist() if position not in known]:
-            known.update(zip(missing, self._encode(correction, np.array(missing)), strict=True))
-        return np.stack([known[position] for position in positions.tolist()])
+        return np.stack(self.outputs([(correction, positions)])[0])
 
 
 def patch_rescorer(behind: Behind, as_scores: Callable[[np.ndarray], np.ndarray]) -> Rescorer:
     """Case i is the side's patch i, and `as_scores` takes the network's outputs to the model's scores."""
 
-    def rescore(attempts: Sequence[Attempt]) -> list[np.ndarray]:
-        return [as_scores(behind(correction, rows)) for correction, rows in attempts]
-
-    return rescore
+    return lambda attempts: [as_scores(behind(correction, rows)) for correction, rows in attempts]
 
 
 def reencoder(encoder: Callable[[], nn.Module], patches: Patches, device: Device) -> Reencode:
@@ -77,12 +99,20 @@ def reencoder(encoder: Callable[[], nn.Module], patches: Patches, device: Device
     return reencode
 
 
-class BagOutputs:
-    """The outputs of models that share an encoder. Each bag is read, corrected and encoded once for all of them."""
+class BagOutputs(Rescoring):
+    """The outputs of models that share an encoder, by specimen. Each bag is read once for all corrections."""
 
     def __init__(self, models: Mapping[str, SlideModel], bags: Bags, reencode: Reencode | None, device: Device) -> None:
+        super().__init__()
         self.models, self.bags, self.reencode, self.device = models, bags, reencode, device
-        self._known: dict[tuple[Correction, str], dict[str, np.ndarray]] = {}
+
+    def compute(self, wanted: Mapping[Correction, list[str]]) -> None:
+        by_specimen = defaultdict(list)
+        for correction, specimens in wanted.items():
+            for specimen in specimens:
+                by_specimen[specimen].append(correction)
+        for specimen in progress(list(by_specimen), "corrected slides"):
+            self._score(specimen, by_specimen[specimen])
 
     def _score(self, specimen: str, corrections: Sequence[Correction]) -> None:
         row = self.bags.row_of(specimen)
@@ -94,22 +124,13 @@ class BagOutputs:
         for correction in corrections:
             features = encoded.pop(correction) if correction in encoded else correction.transform(bag.features)
             outputs = {name: model.read(features, self.device, specimen).values for name, model in self.models.items()}
-            self._known[correction, specimen] = outputs
+            self.known[correction][specimen] = outputs
 
     def rescorer(self, model: str, specimens: np.ndarray, as_scores: Callable[[np.ndarray], np.ndarray]) -> Rescorer:
         """Case i is `specimens[i]`, and `as_scores` takes the model's outputs to the cases' scores."""
 
         def rescore(attempts: Sequence[Attempt]) -> list[np.ndarray]:
-            wanted: dict[str, list[Correction]] = {}
-            for correction, rows in attempts:
-                for specimen in specimens[rows]:
-                    if (correction, specimen) not in self._known:
-                        wanted.setdefault(specimen, []).append(correction)
-            for specimen, corrections in progress(list(wanted.items()), f"corrected slides for {model}"):
-                self._score(specimen, corrections)
-            return [
-                as_scores(np.array([self._known[correction, specimen][model] for specimen in specimens[rows]]))
-                for correction, rows in attempts
-            ]
+            found = self.outputs([(correction, specimens[rows]) for correction, rows in attempts])
+            return [as_scores(np.array([outputs[model] for outputs in own])) for own in found]
 
         return rescore

@@ -16,6 +16,11 @@ CASES_A_KNOT = 4
 TINY = 1e-12
 
 
+def has_score(scores: np.ndarray) -> np.ndarray:
+    """False for each failed scan."""
+    return np.isfinite(scores.reshape(len(scores), -1)).all(axis=1)
+
+
 def _is_probability(scores: np.ndarray) -> bool:
     return not ((scores < 0) | (scores > 1)).any()
 
@@ -50,7 +55,7 @@ class ScoreMap(Correction):
         return np.log(inside) - np.log(inside).mean(axis=1, keepdims=True)
 
     def learn(self, new: np.ndarray, reference: np.ndarray, paired: bool, groups: np.ndarray | None) -> State:
-        scored = [np.isfinite(scores.reshape(len(scores), -1)).all(axis=1) for scores in (new, reference)]
+        scored = [has_score(new), has_score(reference)]
         if paired:
             scored = [scored[0] & scored[1]] * 2
         new, reference = new[scored[0]].astype(float), reference[scored[1]].astype(float)

@@ -10,6 +10,7 @@ import pandas as pd
 from scanshift.base.digests import derive_seed
 from scanshift.correction.candidates import Candidate, Units
 from scanshift.correction.registry import CORRECTIONS
+from scanshift.correction.scores import has_score
 from scanshift.transforms.base import Correction, Level, NoCorrection
 
 FOLDS = 5
@@ -65,7 +66,7 @@ def _held_out_scores(
         for fit, (_, rows) in zip(own, parts, strict=True):
             wanted[fit] = wanted.get(fit, False) | rows
     scores = {fit: new.copy() for fit in wanted}
-    was_scored = np.isfinite(new.reshape(len(new), -1)).all(axis=1)  # a failed scan stays one
+    was_scored = has_score(new)  # a failed scan stays one
     attempts = [(fit, np.flatnonzero(rows & was_scored)) for fit, rows in wanted.items()]
     deep = [(fit, rows) for fit, rows in attempts if fit.level != Level.SCORES and len(rows)]
     if deep:
@@ -160,7 +161,7 @@ def choose_on_other_cases(
     seed: int = 0,
 ) -> Choice:
     """Choose by the distance between held-out patients' scores. It cannot tell a scanner's effect from prevalence."""
-    scored = np.isfinite(new.reshape(len(new), -1)).all(axis=1)
+    scored = has_score(new)
     folds = min(FOLDS, len(set(units[scored])), len(set(reference_units)))
     if folds < MIN_PATIENTS:
         return _no_choice(new)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scanshift.base.acceptance_terms import Decision
+from scanshift.base.acceptance_terms import Decision, Kind
 from scanshift.base.rows.correction import (
     CorrectionChoice,
     CorrectionCriterion,
@@ -17,9 +17,11 @@ from scanshift.base.storage import Findings, merge, note, tagged
 from scanshift.correction.candidates import Candidate, Sample, candidates_for
 from scanshift.correction.folder import Fit
 from scanshift.correction.registry import CORRECTIONS
+from scanshift.correction.scores import has_score
 from scanshift.correction.selection import FOLDS, NONE, Choice, Rescorer, choose_on_other_cases, choose_on_rescans
-from scanshift.stats.acceptance import AcceptanceResult
-from scanshift.stats.calls import MAX_LOOKS, Rules, calls_of, changed_calls, count_calls
+from scanshift.stats.acceptance import AcceptanceResult, cohort_of
+from scanshift.stats.calls import MAX_LOOKS, Rules, changed_calls, count_calls
+from scanshift.stats.criteria import errors
 from scanshift.transforms.base import Correction, Level
 from scanshift.validation.acceptance import acceptance_findings, judge
 from scanshift.validation.cases import Cases
@@ -30,13 +32,17 @@ UNPAIRED = (
 )
 
 
-def _accuracy(scores: np.ndarray, labels: np.ndarray | None, rules: Rules) -> tuple[float, float]:
-    """Sensitivity and specificity, where there are two calls and labels of each. A failed scan counts as wrong."""
+def _accuracy(scores: np.ndarray, cases: Cases, rules: Rules, *, new: bool) -> tuple[float, float]:
+    """Sensitivity and specificity as acceptance counts them, where there are two calls and labels of each."""
+    units, labels = (cases.new_units, cases.new_labels) if new and not cases.paired else (cases.units, cases.labels)
     if labels is None or count_calls(scores, rules.cutoff) != 2:
         return np.nan, np.nan
-    right = calls_of(scores, rules.cutoff) == labels
-    sensitivity, specificity = (right[labels == call].mean() if (labels == call).any() else np.nan for call in (1, 0))
-    return float(sensitivity), float(specificity)
+    cohort = cohort_of(scores, units, labels, rules, patches=cases.patches)
+    counted = (errors(cohort, kind, 1) for kind in (Kind.SENSITIVITY_LOSS, Kind.SPECIFICITY_LOSS))
+    sensitivity, specificity = (
+        cohort.share(~wrong, among).estimate if among.any() else np.nan for wrong, among in counted
+    )
+    return sensitivity, specificity
 
 
 @dataclass(frozen=True)
@@ -102,8 +108,7 @@ class Trial:
             row = CorrectionTried(**self._tried(method), chosen=method == self.winner.name)
             row["acts_on"] = None if method == NONE else CORRECTIONS[method].level
             row["distance"] = self.choice.distances.get(method, np.nan)
-            labels = cases.labels if cases.paired else cases.new_labels
-            row["sensitivity"], row["specificity"] = _accuracy(scores, labels, self.rules)
+            row["sensitivity"], row["specificity"] = _accuracy(scores, cases, self.rules, new=True)
             rows.append(row)
         choice = stored | CorrectionChoice(
             **self._tried(self.winner.name),
@@ -115,7 +120,7 @@ class Trial:
             n_units=self.before.n_units,
             looks=self.looks,
         )
-        on_reference = _accuracy(cases.reference, cases.labels, self.rules)
+        on_reference = _accuracy(cases.reference, cases, self.rules, new=False)
         choice["reference_sensitivity"], choice["reference_specificity"] = on_reference
         move = {"model": model, "source": source, "target": target}
         found = tagged({"corrections": rows, "correction_choices": [choice]}, **move)
@@ -126,13 +131,9 @@ class Trial:
         return found if cases.paired else merge([found, note(UNPAIRED.format(target=target))])
 
 
-def _scored(cases: Cases) -> np.ndarray:
-    return np.isfinite(cases.new.reshape(len(cases.new), -1)).all(axis=1)
-
-
 def is_worth_trying(cases: Cases, rules: Rules) -> bool:
     """Where no call changes, `none` wins whatever else is tried. Nothing mends a failed scan."""
-    return not cases.paired or bool(changed_calls(cases.reference, cases.new, rules)[_scored(cases)].any())
+    return not cases.paired or bool(changed_calls(cases.reference, cases.new, rules)[has_score(cases.new)].any())
 
 
 def _looks(results: Mapping[str, AcceptanceResult], winner: str, rules: Rules) -> int:
@@ -170,13 +171,13 @@ def try_corrections(
 
     Examples
     --------
-    >>> old, ids = np.linspace(0.01, 0.99, 80), np.arange(80)
-    >>> trial = try_corrections(Cases(old, old**0.5, ids, ids), Rules(cutoff=0.5))
+    >>> old, ids = np.linspace(-4, 4, 80), np.arange(80)
+    >>> trial = try_corrections(Cases(old, old + 2, ids, ids), Rules(cutoff=0))
     >>> trial.winner.name, trial.before.verdict.value
     ('line', 'fail')
     """
     before = judge(cases, rules)
-    scored = _scored(cases)
+    scored = has_score(cases.new)
     units = cases.units if cases.new_units is None else cases.new_units
     if cases.paired:
         sample = Sample(cases.new[scored], cases.reference[scored], units[scored])

@@ -10,8 +10,8 @@ from scanshift.base.sampling import cap_per_specimen
 from scanshift.base.slide_cache import STUDY_CACHE
 from scanshift.base.storage import read_frame
 from scanshift.calibration.translator import REVERSE
-from scanshift.correction.bag_samples import Bag, BagOf, feature_sample
-from scanshift.correction.candidates import Candidate, candidates_for
+from scanshift.correction.bag_samples import bag_candidates
+from scanshift.correction.candidates import Candidate
 from scanshift.correction.generator import ReverseGenerator
 from scanshift.correction.patch_samples import PatchSide, ScannerPatches, matched_sides
 from scanshift.correction.rescoring import BagOutputs, Encodings, reencoder
@@ -114,15 +114,6 @@ class CorrectionInputs:
         reencode = reencoder(lambda: self.encoder(encoder), job.patches, self.device) if job.patches else None
         return BagOutputs(models, self.bags(job.target, encoder), reencode, self.device)
 
-    def _bag_of(self, scanner: str, encoder: str) -> BagOf:
-        bags = self.bags(scanner, encoder)
-
-        def bag_of(specimen: str) -> Bag:
-            bag = bags[bags.row_of(specimen)]
-            return bag.features, bag.cells[["x", "y"]].to_numpy(float) if bag.cells["path"].nunique() == 1 else None
-
-        return bag_of
-
     def candidates(self, encoder: str | None, slides: Cases | None = None) -> list[Candidate]:
         """Of features and pixels, for a model that reads `encoder`. `slides` are a slide-level model's cases."""
         job, scans = self.job, self.scans
@@ -130,8 +121,7 @@ class CorrectionInputs:
         if not encoder or Level.FEATURES not in job.settings.levels:
             return found
         if slides is not None and not self.paired:
-            sample = feature_sample(slides, self._bag_of(job.target, encoder), self._bag_of(job.source, encoder))
-            return found + (candidates_for({Level.FEATURES: sample}) if sample else [])
+            return found + bag_candidates(slides, self.bags(job.target, encoder), self.bags(job.source, encoder))
         assert scans
         if self.paired and encoder not in scans.new.features:
             features = self._matched_features(encoder)
