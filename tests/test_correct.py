@@ -196,3 +196,11 @@ def test_sixty_real_rescans_mend_most_of_the_updates_changed_calls():
         winner = try_corrections(Cases(before[own], after[own], own, own), Rules(cutoff=0.192)).winner
         left.append(np.mean((winner.transform(after[rest]) >= 0.192) != (before[rest] >= 0.192)))
     assert np.mean(left) < 0.12
+
+
+def test_one_name_may_stand_for_a_list_and_the_result_holds_what_is_stored():
+    table = rescans().assign(third=0.5)
+    result = correct(table, reference="old", targets="new", methods="quantile", cutoff=0.5)
+    assert {scanner: fit.method for scanner, fit in result.stored.fits.items()} == {"new": "quantile"}
+    with pytest.raises(TypeError, match="cut_off"):
+        correct(table, reference="old", cut_off=0.5)

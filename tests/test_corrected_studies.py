@@ -14,6 +14,7 @@ from printed import scanshift
 
 from scanshift.base.storage import read_findings
 from scanshift.base.tables import select
+from scanshift.commands.correct import correct
 from scanshift.report.correction import commands
 
 
@@ -111,6 +112,20 @@ def test_feature_files_are_corrected_for_a_users_model_and_then_pass(tmp_path):
     assert scanshift(*apply).status == 0
     after = scanshift("accept", tmp_path / "fit/corrected/sheet.csv", *options, "--out", tmp_path / "after")
     assert after.status == 0, after.output
+
+
+def test_of_two_dated_scans_only_the_first_is_fitted_on(tmp_path):
+    offset = 3 * np.random.default_rng(0).normal(size=WIDTH).astype(np.float32)
+    sheets = []
+    for date, moved in (("2026-02-01", -offset), ("2026-01-01", offset)):
+        (tmp_path / date).mkdir()
+        own = pd.DataFrame(feature_cohort(tmp_path / date, ["test"] * 12, lambda own, moved=moved: own + moved))
+        sheets.append(own.assign(date=date, path=[str(tmp_path / date / path) for path in own["path"]]))
+    pd.concat(sheets).drop(columns="label").to_csv(tmp_path / "sheet.csv", index=False)
+    export(clam_like(), tmp_path / "mil.pt2", torch.randn(100, WIDTH))
+    options = {"model": tmp_path / "mil.pt2", "reference": "old", "tolerance": 1e-4, "methods": "mean_shift"}
+    fitted = correct(tmp_path / "sheet.csv", **options).corrections["new"]
+    assert fitted.state["offset"] == pytest.approx(-offset, abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -13,9 +13,10 @@ from scanshift.correction.selection import Attempt, Rescorer
 from scanshift.models.device import CPU
 from scanshift.models.slide_level.bags import Bags, read_feature_file
 from scanshift.scores.feature_files import read_features
+from scanshift.scores.scans import scan_ids
 from scanshift.scores.tables import read_scores
 from scanshift.study.sheet import Slide
-from scanshift.validation.cases import Cases, cases_of
+from scanshift.validation.cases import Cases, cases_of, held_out
 from scanshift.validation.model_scores import ScoredSheet
 
 
@@ -38,10 +39,8 @@ class FeatureSheet:
 
     def _first_scans(self, scanner: str) -> pd.DataFrame:
         """The files of the scans that are judged."""
-        about = self.scores.about
-        first = self.rows.iloc[about["row"][(about["scanner"] == scanner) & (about["scan"] == 0)] - 1]
-        keys = [key for key in ("scanner", "specimen", "scan") if key in self.rows]
-        return self.rows[self.rows.set_index(keys).index.isin(first.set_index(keys).index)]
+        scans = scan_ids(self.scorer.table(self.values))
+        return self.rows[np.isin(scans, scans[held_out(self.scores, scanner)["row"] - 1])]
 
     def candidates(self, cases: Cases, reference: str, target: str) -> list[Candidate]:
         return bag_candidates(cases, _bags(self._first_scans(target)), _bags(self._first_scans(reference)))
