@@ -40,7 +40,7 @@ class Rescoring:
         raise NotImplementedError
 
     def outputs(self, attempts: Sequence[Attempt]) -> list[list[Any]]:
-        wanted = defaultdict(list)
+        wanted: dict[Correction, list[Any]] = defaultdict(list)
         for correction, inputs in attempts:
             if missing := [key for key in inputs.tolist() if key not in self.known[correction]]:
                 wanted[correction] += missing
