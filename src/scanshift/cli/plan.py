@@ -2,7 +2,6 @@
 
 import argparse
 
-from scanshift.base.errors import InputError
 from scanshift.cli.options import add_margins, given
 
 HELP = "say how many patients an acceptance test needs"
@@ -28,17 +27,6 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def act(args: argparse.Namespace) -> None:
-    from scanshift.commands.plan import describe_labelled, describe_rescans
+    from scanshift.commands.plan import plan
 
-    common = given(args, "positive_share", "power", "looks")
-    rescans, other_cases = given(args, *RESCANS), given(args, *OTHER_CASES)
-    if "expected_changed" in rescans and not other_cases:
-        lines = describe_rescans(**rescans, **common)
-    elif {"sensitivity", "specificity", "positive_share"} <= {*other_cases, *common} and not rescans:
-        lines = describe_labelled(**other_cases, **common)
-    else:
-        raise InputError(
-            "Plan one design. For rescans, give --expected-changed and --positive-share. For other, labelled cases, "
-            "give --sensitivity, --specificity and --positive-share; --max-loss belongs to that design."
-        )
-    print(*lines, sep="\n")
+    print(plan(**given(args, "positive_share", "power", "looks", *RESCANS, *OTHER_CASES)))

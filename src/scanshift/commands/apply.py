@@ -10,12 +10,13 @@ import pandas as pd
 
 from scanshift.base.digests import slug
 from scanshift.base.errors import InputError, listing
-from scanshift.correction.cells import PARQUET, WORKBOOK, copy_with_changes
+from scanshift.commands.correct import Corrected
 from scanshift.correction.folder import StoredCorrections, load_corrections
 from scanshift.correction.marks import ATTRIBUTE, is_corrected, require_uncorrected
-from scanshift.correction.score_tables import REQUIRED, correct_table, require_level, scanners_to_correct
+from scanshift.correction.score_tables import REQUIRED, correct_table, require_level, scanners_to_correct, table_changes
 from scanshift.correction.slide_files import correct_slide, device_of
-from scanshift.pipeline.preflight.init import SLIDE_SUFFIX
+from scanshift.correction.table_copies import PARQUET, WORKBOOK, copy_with_changes, frame_with_changes
+from scanshift.pipeline.preflight.inventory import SLIDE_SUFFIX
 from scanshift.scores.feature_files import is_feature_file, read_features, rewrite_features
 from scanshift.scores.feature_sheets import feature_files_in, is_feature_folder, lists_feature_files, read_feature_sheet
 from scanshift.scores.table_files import read_table
@@ -26,6 +27,18 @@ from scanshift.transforms.pixels import PixelCorrection
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xls", ".ods", *PARQUET, *WORKBOOK)
 OME_SUFFIX = ".ome.tif"
+
+
+@dataclass(frozen=True, repr=False)
+class Applied:
+    """What `apply` did. Printing it says which correction was used, and what to check before sign-off."""
+
+    lines: list[str]
+    files: list[Path]  # that were written
+    table: pd.DataFrame | None = None  # the corrected copy of a DataFrame
+
+    def __repr__(self) -> str:
+        return "\n".join(self.lines)
 
 
 @dataclass(frozen=True)
@@ -131,36 +144,35 @@ def _correct_features(task: Task, out: Path, stored: StoredCorrections) -> None:
     rewrite_features(task.path, out, features, {ATTRIBUTE: mark})
 
 
-def apply(
-    correction: str | Path,
+def _correct_slide(task: Task, out: Path, stored: StoredCorrections, mpp: float | None, compression: str) -> list[str]:
+    assert task.scanner is not None
+    stored.check_device(task.scanner, task.path, device_of(task.path))
+    correction = stored.corrections[task.scanner]
+    pixels = correction if isinstance(correction, PixelCorrection) else PixelCorrection()
+    threads = min(8, os.cpu_count() or 1)
+    return correct_slide(task.path, out, pixels, stored.origin, mpp=mpp, compression=compression, threads=threads)
+
+
+def _told(done: str, scanner: str, stored: StoredCorrections) -> list[str]:
+    method = stored.corrections[scanner].description
+    return [f"{done}, with {scanner} mapped to {stored.origin.reference} by {method}.", *stored.cautions(scanner)]
+
+
+def _write(
+    stored: StoredCorrections,
     inputs: Sequence[str | Path],
     out: str | Path,
-    *,
-    scanner: str | None = None,
-    score: str | None = None,
-    mpp: float | None = None,
-    compression: str = "lossless",
-) -> Iterator[str]:
-    """Write corrected copies of `inputs`, and yield what to tell the user. A file that fails stops no other.
-
-    Parameters
-    ----------
-    correction : the folder that `scanshift correct` or a study wrote
-    inputs : score tables; feature files, or a folder or sheet of them; or slides, or a folder of them
-    out : a folder, or for one input a file
-    scanner : the scanner of inputs that do not say, if the correction has several
-    score : a table's column of scores, if it is not named as when the correction was fitted
-    mpp, compression : of slides: µm per pixel in place of the files' own, and `lossless` or `jpeg`
-
-    Examples
-    --------
-    >>> print(*apply("out/correction", ["today.csv"], "today_corrected.csv"), sep="\\n")
-    """
+    scanner: str | None,
+    score: str | None,
+    mpp: float | None,
+    compression: str,
+) -> Iterator[str | Path]:
+    """Yields what to tell the user, and the path of each file once it is written."""
     if mpp is not None and not PLAUSIBLE_MPP[0] <= mpp <= PLAUSIBLE_MPP[1]:
         raise InputError(
             f"--mpp {mpp} is not a number of µm per pixel from {PLAUSIBLE_MPP[0]} to {PLAUSIBLE_MPP[1]:g}."
         )
-    stored, paths = load_corrections(correction), [Path(path) for path in inputs]
+    paths = [Path(path) for path in inputs]
     tasks = [task for path in paths for task in _tasks(path, stored, scanner)]
     for task in tasks:
         if task.level != Level.SCORES and task.scanner is not None:
@@ -186,19 +198,65 @@ def apply(
                 corrected[str(task.scanner)] += 1
         except InputError as error:
             problems.append(str(error))
+        else:
+            yield output
     for name, count in corrected.items():
         files = "1 file" if count == 1 else f"{count:,} files"
-        method = stored.corrections[name].description
-        yield f"Wrote {files} to {out}, with {name} mapped to {stored.origin.reference} by {method}."
-        yield from stored.cautions(name)
+        yield from _told(f"Wrote {files} to {out}", name, stored)
     if problems:
         raise InputError(*problems)
 
 
-def _correct_slide(task: Task, out: Path, stored: StoredCorrections, mpp: float | None, compression: str) -> list[str]:
-    assert task.scanner is not None
-    stored.check_device(task.scanner, task.path, device_of(task.path))
-    correction = stored.corrections[task.scanner]
-    pixels = correction if isinstance(correction, PixelCorrection) else PixelCorrection()
-    threads = min(8, os.cpu_count() or 1)
-    return correct_slide(task.path, out, pixels, stored.origin, mpp=mpp, compression=compression, threads=threads)
+def apply(
+    correction: str | Path,
+    inputs: Sequence[str | Path],
+    out: str | Path,
+    *,
+    scanner: str | None = None,
+    score: str | None = None,
+    mpp: float | None = None,
+    compression: str = "lossless",
+) -> Iterator[str]:
+    """`scanshift.apply` as a generator of its messages. It writes as you iterate, and not before."""
+    steps = _write(load_corrections(correction), inputs, out, scanner, score, mpp, compression)
+    yield from (step for step in steps if isinstance(step, str))
+
+
+def apply_correction(
+    correction: str | Path | Corrected,
+    inputs: str | Path | Sequence[str | Path] | pd.DataFrame,
+    out: str | Path | None = None,
+    *,
+    scanner: str | None = None,
+    score: str | None = None,
+    mpp: float | None = None,
+    compression: str = "lossless",
+) -> Applied:
+    """Write corrected copies of files, or return one of a DataFrame. A file that fails stops no other.
+
+    Parameters
+    ----------
+    correction : what `correct` returned, or the folder that it or a study wrote
+    inputs : score tables; feature files, or a folder or sheet of them; slides, or a folder of them; or a DataFrame
+    out : for files, a folder, or for one input a file
+    scanner : the scanner of inputs that do not say, if the correction has several
+    score : a table's column of scores, if it is not named as when the correction was fitted
+    mpp, compression : of slides: µm per pixel in place of the files' own, and `lossless` or `jpeg`
+
+    Examples
+    --------
+    >>> found = scanshift.correct("examples/rescans_shifted.csv", reference="old", cutoff=0.31)
+    >>> today = pd.DataFrame({"specimen": ["a", "b"], "score": [0.4, 0.9]})
+    >>> scanshift.apply(found, today).table["score"].round(2).tolist()
+    [0.15, 0.81]
+    """
+    stored = load_corrections(correction) if isinstance(correction, str | os.PathLike) else correction.stored
+    if isinstance(inputs, pd.DataFrame) != (out is None):
+        raise InputError("Give `out` for files. For a DataFrame, leave it out: its corrected copy is in `.table`.")
+    if isinstance(inputs, pd.DataFrame):
+        changes, names = table_changes(read_table(inputs, REQUIRED), Path("The table"), stored, scanner, score)
+        lines = [line for name in names for line in _told("Copied the table", name, stored)]
+        return Applied(lines, [], frame_with_changes(inputs, changes))
+    paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else inputs
+    steps = list(_write(stored, paths, str(out), scanner, score, mpp, compression))
+    return Applied([s for s in steps if isinstance(s, str)], [s for s in steps if isinstance(s, Path)])

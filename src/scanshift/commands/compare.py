@@ -210,7 +210,7 @@ def compare_scanners(
     --------
     >>> scores = pd.DataFrame({"specimen": range(40), "score": np.linspace(0.1, 0.6, 40)})
     >>> table = pd.concat([scores.assign(scanner="old"), scores.assign(scanner="new", score=scores["score"] + 0.3)])
-    >>> compare_scanners(table, cutoff=0.5, n_resamples=99).tests["verdict"].tolist()
+    >>> compare_scanners(table, cutoff=0.5, n_resamples=99).tests["verdict"].map(str).tolist()
     ['shift']
     """
     asked = Rules.given(**locals())

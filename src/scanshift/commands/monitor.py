@@ -1,6 +1,5 @@
 """`scanshift monitor`: has a scanner changed since its baseline? It keeps no state, and imports no torch."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -12,6 +11,7 @@ import pandas as pd
 from scanshift.base.columns import tables_of
 from scanshift.base.errors import InputError, listing
 from scanshift.base.monitoring_terms import State
+from scanshift.base.names import as_names
 from scanshift.base.rows.monitoring import MonitoringTables
 from scanshift.base.storage import Findings, merge, note, tagged
 from scanshift.base.tables import Tables, as_tables, select
@@ -70,10 +70,15 @@ def monitor(
     *,
     baseline_until: str | date,
     baseline_from: str | date | None = None,
-    scanners: Sequence[str] | None = None,
+    scanners: str | Sequence[str] | None = None,
     false_alarm: float = 0.05,
     horizon: int = 1000,
-    **reading: Any,
+    score: str | None = None,
+    columns: str | None = None,
+    positive: str | None = None,
+    aggregate: str | None = None,
+    missing: str | None = None,
+    date_order: str | None = None,
 ) -> Monitoring:
     """Chart each scanner's scans since a baseline against that baseline.
 
@@ -85,11 +90,12 @@ def monitor(
     baseline_until, baseline_from : the baseline's last day, and its first. Earlier scans are left out
     scanners : watch only these
     false_alarm, horizon : the chance of any false alarm on a scanner, within each run of so many cases
-    **reading : `score`, `columns`, `positive`, `aggregate`, `missing` and `date_order`, as the flags of those names
+    score, positive, aggregate, missing : how to read scores, as for `accept`
+    columns, date_order : a pattern for the embeddings' columns, and `dmy`, `mdy` or `ymd` for dates such as 03/04/2026
 
     Examples
     --------
-    >>> found = monitor("examples/routine.csv", baseline_until="2026-03-31")
+    >>> found = scanshift.monitor("examples/routine.csv", baseline_until="2026-03-31")
     >>> found.tables["monitored"][["scanner", "finding"]].values.tolist()
     [['east', 'no alarm'], ['west', 'scanner changed']]
     """
@@ -99,8 +105,10 @@ def monitor(
         raise InputError(f"--baseline-from {date_text(since)} is after --baseline-until {date_text(until)}.")
     if out is not None:
         require_own_folder(Path(out), "monitor")
+    reading = {"score": score, "columns": columns, "positive": positive, "aggregate": aggregate, "missing": missing}
+    reading["date_order"] = date_order
     dated = read_dated(table if isinstance(table, pd.DataFrame) else Path(table), **reading)
-    chosen = list(dict.fromkeys(unicodedata.normalize("NFC", scanner) for scanner in scanners or dated.scans))
+    chosen = as_names(scanners) or list(dated.scans)
     if absent := [scanner for scanner in chosen if scanner not in dated.scans]:
         raise InputError(f"The table has no scanner {listing(absent)}; found {listing(dated.scans)}.")
 

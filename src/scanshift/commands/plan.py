@@ -1,11 +1,24 @@
 """`scanshift plan`: the size of an acceptance test, in words."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from scanshift.base.errors import InputError
 from scanshift.stats.calls import MAX_LOSS, Rules
-from scanshift.stats.planning import RescanPlan, allowed_changes, plan_labelled, plan_rescans
+from scanshift.stats.planning import POWER, RescanPlan, allowed_changes, plan_labelled, plan_rescans
+
+
+@dataclass(frozen=True, repr=False)
+class Planned:
+    """What `plan` found. Printing it gives the size, with what it assumes."""
+
+    n: int  # patients on each scanner
+    power: float  # the chance of a pass with that many
+    lines: list[str]
+
+    def __repr__(self) -> str:
+        return "\n".join(self.lines)
 
 
 def _percent(share: float) -> str:
@@ -31,12 +44,50 @@ def _if_balanced(expected_changed: float, positive_share: float, n: int, options
         yield f"{opening} it takes {balanced.n:,}."
 
 
-def _rarer_call(plan: RescanPlan, positive_share: float, rules: Rules) -> Iterator[str]:
+def _rarer_call(found: RescanPlan, positive_share: float, rules: Rules) -> Iterator[str]:
     call, share = ("positive", positive_share) if positive_share <= 0.5 else ("negative", 1 - positive_share)
-    expected = round(plan.n * share)
+    expected = round(found.n * share)
     allowed = allowed_changes(expected, rules.max_changed_per_call, rules.alpha)
-    if 0 <= allowed < plan.allowed_changed:
+    if 0 <= allowed < found.allowed_changed:
         yield f"Of the {expected:,} {call} calls to expect, {allowed or 'none'} may change."
+
+
+def _of_rescans(
+    expected_changed: float,
+    positive_share: float | None = None,
+    expected_changed_positive: float | None = None,
+    **options: Any,
+) -> Planned:
+    found = plan_rescans(
+        expected_changed, positive_share, expected_changed_positive=expected_changed_positive, **options
+    )
+    rules = Rules(**{name: value for name, value in options.items() if name != "power"})
+    lines = [
+        f"Rescan {found.n:,} consecutive patients, so that each has a score from both scanners.",
+        f"If {_percent(expected_changed)} of calls change, the chance of a pass is {found.power:.0%}.",
+        f"For the margin of {_percent(rules.max_changed)}, {found.allowed_changed or 'none'} of the calls may change.",
+    ]
+    if positive_share is None:
+        lines.append("This is for a measurement without calls. For a model with a cut-off, give --positive-share.")
+    else:
+        lines.append(f"Within each call, the margin is {_percent(rules.max_changed_per_call)}.")
+        lines += _rarer_call(found, positive_share, rules)
+        if expected_changed_positive is None:
+            lines += _if_balanced(expected_changed, positive_share, found.n, options)
+    return Planned(found.n, found.power, [*lines, _looks(rules.looks)])
+
+
+def _of_labelled(sensitivity: float, specificity: float, positive_share: float, **options: Any) -> Planned:
+    found = plan_labelled(sensitivity, specificity, positive_share, **options)
+    loss, margin = 100 * options.get("expected_loss", 0), 100 * options.get("max_loss", MAX_LOSS)
+    lines = [
+        f"Label {found.n:,} patients on each scanner: at least {found.positives:,} positive and {found.negatives:,} "
+        "negative.",
+        f"If the new scanner loses {loss:g} points, the chance of a pass is {found.power:.0%}. The margin is "
+        f"{margin:g} points, for sensitivity and for specificity.",
+        "It assumes a like mix of cases on both scanners. Rescans usually need far fewer, and no labels.",
+    ]
+    return Planned(found.n, found.power, [*lines, _looks(options.get("looks", 1))])
 
 
 def describe_rescans(
@@ -46,34 +97,58 @@ def describe_rescans(
     **options: Any,
 ) -> list[str]:
     """`options` are those of `plan_rescans`."""
-    plan = plan_rescans(
-        expected_changed, positive_share, expected_changed_positive=expected_changed_positive, **options
-    )
-    rules = Rules(**{name: value for name, value in options.items() if name != "power"})
-    lines = [
-        f"Rescan {plan.n:,} consecutive patients, so that each has a score from both scanners.",
-        f"If {_percent(expected_changed)} of calls change, the chance of a pass is {plan.power:.0%}.",
-        f"For the margin of {_percent(rules.max_changed)}, {plan.allowed_changed or 'none'} of the calls may change.",
-    ]
-    if positive_share is None:
-        lines.append("This is for a measurement without calls. For a model with a cut-off, give --positive-share.")
-        return [*lines, _looks(rules.looks)]
-    lines.append(f"Within each call, the margin is {_percent(rules.max_changed_per_call)}.")
-    lines += _rarer_call(plan, positive_share, rules)
-    if expected_changed_positive is None:
-        lines += _if_balanced(expected_changed, positive_share, plan.n, options)
-    return [*lines, _looks(rules.looks)]
+    return _of_rescans(expected_changed, positive_share, expected_changed_positive, **options).lines
 
 
 def describe_labelled(sensitivity: float, specificity: float, positive_share: float, **options: Any) -> list[str]:
     """`options` are those of `plan_labelled`."""
-    plan = plan_labelled(sensitivity, specificity, positive_share, **options)
-    return [
-        f"Label {plan.n:,} patients on each scanner: at least {plan.positives:,} positive and {plan.negatives:,} "
-        "negative.",
-        f"If the new scanner loses {100 * options.get('expected_loss', 0):g} points, the chance of a pass is "
-        f"{plan.power:.0%}. The margin is {100 * options.get('max_loss', MAX_LOSS):g} points, for sensitivity and for "
-        "specificity.",
-        "It assumes a like mix of cases on both scanners. Rescans usually need far fewer, and no labels.",
-        _looks(options.get("looks", 1)),
-    ]
+    return _of_labelled(sensitivity, specificity, positive_share, **options).lines
+
+
+def _given(**options: float | None) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def plan(
+    *,
+    expected_changed: float | None = None,
+    positive_share: float | None = None,
+    expected_changed_positive: float | None = None,
+    max_changed: float | None = None,
+    max_changed_per_call: float | None = None,
+    sensitivity: float | None = None,
+    specificity: float | None = None,
+    expected_loss: float | None = None,
+    max_loss: float | None = None,
+    power: float = POWER,
+    looks: int = 1,
+) -> Planned:
+    """Say how many patients `accept` needs: to rescan, or to label where slides cannot be rescanned.
+
+    Parameters
+    ----------
+    positive_share : of consecutive cases; None for a measurement without a cut-off
+    expected_changed, expected_changed_positive : for rescans, the share of all calls and of the positive ones that you
+        expect to change
+    max_changed, max_changed_per_call : for rescans, the margins of `accept`
+    sensitivity, specificity : for other, labelled cases, the model's on the reference scanner
+    expected_loss, max_loss : for those, the loss that you expect in each of the two, and its margin
+    power, looks : the chance of a pass to plan for, and how often the growing data will be tested
+
+    Examples
+    --------
+    >>> scanshift.plan(expected_changed=0.01, positive_share=0.3).n
+    124
+    """
+    common = _given(positive_share=positive_share, power=power, looks=looks)
+    rescans = _given(expected_changed=expected_changed, expected_changed_positive=expected_changed_positive)
+    rescans |= _given(max_changed=max_changed, max_changed_per_call=max_changed_per_call)
+    labelled = _given(sensitivity=sensitivity, specificity=specificity, expected_loss=expected_loss, max_loss=max_loss)
+    if expected_changed is not None and not labelled:
+        return _of_rescans(**rescans, **common)
+    if None not in (sensitivity, specificity, positive_share) and not rescans:
+        return _of_labelled(**labelled, **common)
+    raise InputError(
+        "Plan one design. For rescans, give --expected-changed and --positive-share. For other, labelled cases, "
+        "give --sensitivity, --specificity and --positive-share; --max-loss belongs to that design."
+    )

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from scanshift.base.acceptance_terms import Decision
 from scanshift.base.digests import digest, sha256, slug
 from scanshift.base.errors import InputError, listing
-from scanshift.base.release import __version__
+from scanshift.base.release import signature
 from scanshift.base.storage import whole
 from scanshift.correction.registry import CORRECTIONS
 from scanshift.transforms.base import Correction
@@ -56,7 +56,7 @@ class Fit(BaseModel):
 
 class Manifest(BaseModel):
     format: int = FORMAT
-    scanshift: str = __version__
+    scanshift: str = Field(default_factory=signature)
     origin: FittedFor
     scanners: dict[str, Fit]
 
@@ -150,9 +150,9 @@ class StoredCorrections:
 def load_corrections(folder: str | Path) -> StoredCorrections:
     """Open a folder that `scanshift correct` or a study wrote.
 
-    >>> stored = load_corrections("out/correction")
-    >>> stored.corrections["new"].transform(np.array([0.42]))
-    array([0.27])
+    >>> found = scanshift.correct("examples/rescans_shifted.csv", "out", reference="old", cutoff=0.31)
+    >>> load_corrections("out/correction").origin.reference
+    'old'
     """
     folder = Path(folder)
     if not (folder / MANIFEST).is_file():

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from scanshift.base.errors import InputError, listing
-from scanshift.correction.cells import copy_with_changes
 from scanshift.correction.folder import FittedFor, StoredCorrections
+from scanshift.correction.table_copies import Changes, copy_with_changes
 from scanshift.scores.identities import ids
+from scanshift.scores.scans import scan_ids
 from scanshift.scores.score_columns import CLASS_PREFIX, exact_numbers, score_columns
 from scanshift.transforms.base import Correction, Level
 
@@ -62,11 +63,6 @@ def _columns_to_correct(found: list[str], origin: FittedFor, path: Path) -> list
     raise InputError(f"{path} has the scores {listing(found)}, and the correction was fitted on {wanted}.")
 
 
-def _scans(frame: pd.DataFrame) -> np.ndarray:
-    keys = [ids(frame[column]) for column in ("specimen", "scan") if column in frame]
-    return frame.groupby(keys, sort=False).ngroup().to_numpy()
-
-
 def require_level(stored: StoredCorrections, scanner: str, level: Level, path: Path) -> Correction:
     """The scanner's correction, if it acts on what `path` holds."""
     correction = stored.corrections[scanner]
@@ -97,10 +93,10 @@ def _is_wide(frame: pd.DataFrame, stored: StoredCorrections, score: str | None) 
     return "scanner" not in frame and score is None and named
 
 
-def correct_table(
-    frame: pd.DataFrame, path: Path, out: Path, stored: StoredCorrections, *, scanner: str | None, score: str | None
-) -> list[str]:
-    """Copy the table at `path`, which `frame` holds, to `out` with its scores corrected. Returns their scanners."""
+def table_changes(
+    frame: pd.DataFrame, path: Path, stored: StoredCorrections, scanner: str | None, score: str | None
+) -> tuple[Changes, list[str]]:
+    """The corrected scores of the table at `path`, which `frame` holds, and their scanners."""
     typed = {unicodedata.normalize("NFC", column): column for column in frame}
     frame, origin = frame.set_axis(list(typed), axis=1), stored.origin
     parts: list[tuple[str, pd.DataFrame, list[str]]]  # a scanner, its rows, and the columns of its scores
@@ -120,7 +116,7 @@ def correct_table(
         if correction.name == "none":
             continue
         try:
-            after = pd.DataFrame(corrected_rows(correction, origin, before, _scans(rows)), rows.index, columns)
+            after = pd.DataFrame(corrected_rows(correction, origin, before, scan_ids(rows)), rows.index, columns)
         except InputError as error:
             raise InputError(f"{path}, the scores of '{name}': {error}") from None
         if others := [column for column in found if column not in columns]:  # classes that share what is left
@@ -130,5 +126,13 @@ def correct_table(
             after[others] = shares * (1 - after.to_numpy())
         for column in after:
             changes.setdefault(typed[column], []).append(after[column].dropna())
-    copy_with_changes(path, out, {column: pd.concat(own) for column, own in changes.items()}, REQUIRED)
-    return [name for name, _, _ in parts]
+    return {column: pd.concat(own) for column, own in changes.items()}, [name for name, _, _ in parts]
+
+
+def correct_table(
+    frame: pd.DataFrame, path: Path, out: Path, stored: StoredCorrections, *, scanner: str | None, score: str | None
+) -> list[str]:
+    """Copy that table to `out` with its scores corrected. Returns their scanners."""
+    changes, scanners = table_changes(frame, path, stored, scanner, score)
+    copy_with_changes(path, out, changes, REQUIRED)
+    return scanners

@@ -163,8 +163,8 @@ def correct_slide(
 
     It keeps its pixel grid, unless the correction works at one scale only. `mpp` wins over the file's own.
 
-    >>> stored = load_corrections("results/corrections/old/new/resnet18")
-    >>> correct_slide(Path("12.svs"), Path("12.ome.tif"), stored.corrections["new"], stored.origin)
+    >>> stored = load_corrections("results/corrections/old/new/resnet18")  # doctest: +SKIP
+    >>> correct_slide(Path("12.svs"), Path("12.ome.tif"), stored.corrections["new"], stored.origin)  # doctest: +SKIP
     []
     """
     require_uncorrected(path)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -76,12 +77,14 @@ def read_dated(
             return _of_vectors(vectors, name, date_order)
 
     parse_dates = partial(read_dates, path=name, order=date_order)
-    reading = {"score": score, "positive": positive, "aggregate": aggregate, "missing": missing}
+    reading: dict[str, Any] = {"score": score, "positive": positive, "aggregate": aggregate, "missing": missing}
     table = read_scores(source, **reading, scanners=None, labels=False, parse_dates=parse_dates)
     values, classes = table.scores.reshape(len(table.scores), -1), table.classes or []
     if len(classes) == 2:
         values, classes = values[:, 1:], []
-    failed, warnings = np.isnan(values).any(axis=1), list(table.warnings)
+    if len(models := table.by_model()) > 1:
+        raise InputError(f"{name} has the models {listing(models)}. Give each a table of its own.")
+    failed, warnings = table.failed, list(table.warnings)
     for scanner, rows in table.about[failed].groupby("scanner"):
         warnings.append(
             f"{len(rows):,} scans on {scanner} have no score, the last on {rows['date'].max():%Y-%m-%d}. They are not "

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 REQUIRED = ("scanner", "specimen")
 # Headers that are recognised in any letter case. All others stay as they were typed.
-KNOWN = (*REQUIRED, "patient", "label", "split", "path", "scan", "date", "batch", "score")
+KNOWN = (*REQUIRED, "patient", "label", "split", "path", "scan", "date", "batch", "model", "score")
 MISSING = ("", "na", "n/a", "nan", "#n/a", "null", "none", "-", "<na>")
 MAX_CSV_BYTES = 20_000_000_000
 MAX_LINE_CHARACTERS = 10_000_000
@@ -275,8 +275,8 @@ def read_table(source: Source, required: Collection[str] = REQUIRED) -> pd.DataF
     Cells of CSV and Excel files stay text, so that `007` and `7` differ; `numbers` and `as_text` convert a column.
     The index holds each row's number as a spreadsheet shows it. A title above the header and empty rows are skipped.
 
-    >>> table = read_table(Path("scores.xlsx"))
-    >>> scores = numbers(table, "score", "scores.xlsx")
+    >>> read_table(Path("examples/rescans.csv")).loc[2, ["specimen", "score"]].tolist()
+    ['S001', '0.0266']
     """
     parts = [part for part in table_parts(source, required) if len(part)]
     if not parts:

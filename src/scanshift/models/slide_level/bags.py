@@ -81,8 +81,8 @@ def specimen_label(slides: Iterable[Slide], classes: Classes) -> str | None:
 class Bags:
     """One scanner's bags, each read when it is asked for. Rows of the sheet that share a specimen form one.
 
-    >>> bags = Bags(study.by_scanner["old"], read_feature_file, study.classes)
-    >>> bags.index.loc[0, "specimen"], bags[0].features.shape
+    >>> bags = Bags(study.by_scanner["old"], read_feature_file, study.classes)  # doctest: +SKIP
+    >>> bags.index.loc[0, "specimen"], bags[0].features.shape  # doctest: +SKIP
     ('case_12', (5210, 1024))
     """
 

@@ -124,9 +124,9 @@ def open_model(source: str | Path, n_features: int, *, factory: str | None = Non
 
     Examples
     --------
-    >>> model = open_model("mil.pt2", 1024)
-    >>> model.scores([read_features("case_12.h5").features])
-    array([0.8312])
+    >>> model = open_model("examples/model.onnx", 16)
+    >>> model.scores([np.zeros((49, 16), "float32")]).round(3).tolist()
+    [0.047]
     """
     if source and Path(source).is_dir():
         return load_slide_model(source)

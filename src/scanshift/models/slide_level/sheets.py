@@ -89,7 +89,7 @@ def open_sheet(
 
     Examples
     --------
-    >>> scorer = open_sheet(Path("features.csv"), "mil.pt2")
+    >>> scorer = open_sheet(Path("examples/features"), "examples/model.onnx")
     >>> scorer.table(scorer.scores()).columns.tolist()
     ['scanner', 'specimen', 'patient', 'label', 'split', 'score']
     """
