@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from scanshift.base.records import Records
 from scanshift.base.storage import read_frame, tagged, whole, write_findings
 from scanshift.calibration.translator import Translator
 from scanshift.models.device import claim
-from scanshift.pipeline.freshness.records import Records
 from scanshift.pipeline.planning.paths import CHECKPOINTS
 from scanshift.slides.pixels import PixelStore
 

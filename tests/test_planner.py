@@ -99,7 +99,7 @@ def test_a_change_to_code_reaches_the_jobs_that_import_it_and_a_comment_none(tmp
     shutil.copytree(versions.PACKAGE, tmp_path / "scanshift", ignore=shutil.ignore_patterns("__pycache__"))
     code = (
         "import sys; from pathlib import Path; from scanshift.pipeline.versions import code_fingerprint\n"
-        "print(*(code_fingerprint(Path(sys.argv[1], name + '.py')) for name in ('tile', 'mmd')))"
+        "print(*(code_fingerprint(Path(sys.argv[1], name + '.py')) for name in ('score_arms', 'mmd')))"
     )
 
     def after(line):
@@ -107,8 +107,8 @@ def test_a_change_to_code_reaches_the_jobs_that_import_it_and_a_comment_none(tmp
             file.write(line)
         return subprocess.check_output([sys.executable, "-c", code, ROOT / "scripts"], cwd=tmp_path).split()
 
-    (tile, mmd), commented, edited = after(""), after("# a remark\n"), after("LIMIT = 2\n")
-    assert commented == [tile, mmd] and edited[0] != tile and edited[1] == mmd
+    (scoring, mmd), commented, edited = after(""), after("# a remark\n"), after("LIMIT = 2\n")
+    assert commented == [scoring, mmd] and edited[0] != scoring and edited[1] == mmd
 
 
 def test_a_cache_entry_that_was_cut_short_is_computed_again(tmp_path):

@@ -1,26 +1,23 @@
 """What a release stored still opens. See `released/README.md`."""
 
-import tarfile
+from pathlib import Path
 
+import in_process
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from lab import ROOT
+from in_process import unpack
 
 from scanshift.base.storage import read_findings, read_frame
 from scanshift.base.tables import matrix, read_tables
 from scanshift.cli import main
-
-
-def unpack(folder):
-    with tarfile.open(ROOT / "tests/released/format1.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-    return folder
+from scanshift.correction.folder import load_corrections
 
 
 @pytest.mark.parametrize("model", ["head", "pixels"])
 def test_a_format_1_model_predicts_as_it_did(tmp_path, monkeypatch, model):
-    monkeypatch.chdir(unpack(tmp_path))
+    monkeypatch.chdir(unpack("format1", tmp_path))
     main(["predict", f"results/models/{model}/cs2", "s5_gt450.tif", "--out", "now", "--keep-artefacts"])
     then, now = (pd.read_parquet(f"{own}/s5_gt450.parquet") for own in (f"predicted/{model}", "now"))
     assert then["score_tumor"].nunique() > 1
@@ -28,7 +25,7 @@ def test_a_format_1_model_predicts_as_it_did(tmp_path, monkeypatch, model):
 
 
 def test_format_1_results_open_whole(tmp_path):
-    results = unpack(tmp_path) / "results"
+    results = unpack("format1", tmp_path) / "results"
     for name, table in read_tables(results.glob("tables/*.csv")).items():
         stored = pd.read_csv(results / f"tables/{name}.csv")
         assert len(table) == len(stored) and table[stored.columns].isna().sum().equals(stored.isna().sum())
@@ -39,7 +36,7 @@ def test_format_1_results_open_whole(tmp_path):
 
 def test_a_format_1_folder_keeps_its_features_and_models_unless_they_would_change(new_lab):
     lab = new_lab()
-    unpack(lab.folder)
+    unpack("format1", lab.folder)
     (lab.results / "report.html").write_text("The report itself is too large to keep here.")
     lab.study = yaml.safe_load(lab.file.read_text())
     lab.study["models"]["head"]["epochs"] += 1
@@ -59,3 +56,52 @@ def test_a_format_1_folder_keeps_its_features_and_models_unless_they_would_chang
         assert ((lab.results / f"models/{name}/cs2/model.safetensors").read_bytes() == before[name]) == kept
     (copy,) = lab.results.glob("earlier/*/tables/performance.csv")
     assert copy.read_text() == earlier
+
+
+def stored_work(folder):
+    """Each cached value and each network, with the time at which it was written."""
+    files = [*folder.glob("cache/*/*/*"), *folder.glob("**/*.safetensors")]
+    return {file: file.stat().st_mtime_ns for file in files if "calibration/models" not in str(file)}
+
+
+@pytest.mark.parametrize("study", ["slides", "features"])
+def test_no_costly_job_of_a_study_of_3f3063a_is_due(tmp_path, monkeypatch, study):
+    monkeypatch.chdir(unpack("3f3063a", tmp_path) / study)
+    for _ in ("taken over", "from its own file of keys"):
+        planner, _ = in_process.start()
+        assert len(list(planner.jobs(in_process.COSTLY))) > 3
+        assert in_process.run(planner, in_process.COSTLY) == set()
+
+
+def test_a_study_of_3f3063a_runs_to_its_end_and_nothing_is_encoded_or_trained_again(new_lab, tmp_path):
+    lab = new_lab()
+    (unpack("3f3063a", tmp_path) / "slides").rename(lab.folder)
+    before, distances = stored_work(lab.results), lab.table("mmd")["distance"]
+    ran = {job.split()[0] for job in lab.run("tables")}
+    assert "aggregate" in ran and ran.isdisjoint(kind.rule for kind in in_process.COSTLY)
+    assert stored_work(lab.results) == before and "are as before, and are kept" in lab.log
+    assert list(lab.table("mmd")["distance"]) == pytest.approx(list(distances))
+
+
+def test_the_cache_of_3f3063a_serves_the_slides_that_stay_and_only_a_new_encoder_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(unpack("3f3063a", tmp_path) / "slides")
+    sheet, study = pd.read_csv("slides.csv"), yaml.safe_load(Path("study.yaml").read_text())
+    sheet[~sheet["specimen"].isin(["train3", "lung"])].to_csv("slides.csv", index=False)
+    study["encoders"]["other"] = study["encoders"]["tiny"] | {"mean": [0.1, 0.2, 0.3]}
+    del study["calibration"]
+    Path("study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
+    before = set(Path("results/cache").glob("*/*/*"))
+    assert in_process.run(in_process.start()[0], in_process.COSTLY) >= {"tile", "match", "encode", "train"}
+    added = [file.parts[2] for file in set(Path("results/cache").glob("*/*/*")) - before]
+    assert added.count("outputs") == len(sheet) - 3 and {"tiles", "matches"}.isdisjoint(added)
+
+
+def test_corrections_of_3f3063a_correct_as_they_did(tmp_path, monkeypatch):
+    monkeypatch.chdir(unpack("3f3063a", tmp_path) / "corrections")
+    main(["apply", "scores", "rescans.csv", "--out", "now.csv"])
+    then = pd.read_csv("corrected.csv")
+    assert not then["score"].equals(pd.read_csv("rescans.csv")["score"])
+    pd.testing.assert_frame_equal(pd.read_csv("now.csv")[then.columns], then)
+    patches = np.load("patches.npz")
+    now = load_corrections("gt450").corrections["gt450"].transform(patches["given"]).astype(int)
+    assert np.abs(now - patches["gt450"]).max() <= 1 < np.abs(now - patches["given"]).max()

@@ -21,9 +21,12 @@ from scanshift.base.digests import SLUG, slug
 from scanshift.base.errors import InputError
 from scanshift.pipeline.failures import errors_since
 from scanshift.base.file_identity import ledger
+from scanshift.base.keys import study_keys
+from scanshift.pipeline.freshness.libraries import review_libraries
 from scanshift.pipeline.freshness.owner import take_over
 from scanshift.pipeline.freshness.trigger import TRIGGER, renew_trigger
 from scanshift.study.hardware import Request, count_gpus
+from scanshift.pipeline.migration.keys import take_over_keys
 from scanshift.pipeline.migration.setting_aside import set_aside
 from scanshift.pipeline.planning import paths
 from scanshift.pipeline.planning.planner import Planner, JobState
@@ -64,10 +67,15 @@ if workflow.is_main_process and workflow.local_exec and count_gpus():
     if "gpu" not in workflow.resource_settings.resources:
         workflow.register_resource("gpu", count_gpus())
 
+ENV = str(CHECKOUT / "envs" / "scanshift.yaml")
+if workflow.is_main_process:
+    take_over_keys(Planner(study, CHECKOUT / "scripts", request))
+    for message in review_libraries(study, Path(ENV) if workflow.deployment_settings.deployment_method else None):
+        logger.warning(message)
+
 planner = Planner(study, CHECKOUT / "scripts", request)
 needs = Needs(study)
 
-ENV = str(CHECKOUT / "envs" / "scanshift.yaml")
 THREADS = options.compute.threads
 NETWORK_MEMORY = growing(8000, per_gb=100, most=32000)
 
@@ -141,6 +149,7 @@ def start_run():
     if message := take_over([*study_files(), options.slides][0]):
         logger.warning(message)
     ledger().save()
+    study_keys().save()
     if shutil.which("sbatch") and not workflow.local_exec:
         watched = tempfile.mkdtemp(prefix="slurm-", dir=TRIGGER.parent)
         atexit.register(shutil.rmtree, watched, ignore_errors=True)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from scanshift.base import slide_cache
 from scanshift.base.errors import InputError
+from scanshift.base.records import entries_of, forget, recorded_outputs
 from scanshift.pipeline import freshness
 from scanshift.pipeline.freshness.owner import name_of, owner
-from scanshift.pipeline.freshness.records import entries_of, forget, recorded_outputs
 from scanshift.pipeline.planning.planner import JobState, Planner
 from scanshift.study.hardware import Request
 from scanshift.study.plan import load_study

@@ -7,13 +7,13 @@ import pandas as pd
 from torch import nn
 
 from scanshift.base.encoded import Listed, places_digest
+from scanshift.base.keys import stage_key
 from scanshift.base.sampling import SAMPLED_SPECIMENS, cap_per_specimen, sample_specimens, subset
 from scanshift.base.slide_cache import Entry
 from scanshift.base.tables import with_matrix
 from scanshift.models.device import Device
 from scanshift.models.inference import MAX_ACTIVATIONS, recording, run
 from scanshift.models.runner import Runner
-from scanshift.pipeline.versions import module_fingerprint
 from scanshift.slides.appearance import colour_moments, match_moments
 from scanshift.slides.pixels import PixelStore
 
@@ -67,7 +67,7 @@ def encode_sample(
     """`encode_recoloured` and each stage's activations, on a few specimens and through the cache."""
     sample, pixels = sample_specimens(index, SAMPLED_SPECIMENS), runner.pixels
     measured, rows = subset(sample, MOMENT_PATCHES), sample[cap_per_specimen(index.iloc[sample], max_per_specimen)]
-    name = runner.name("recoloured", encoder, module_fingerprint(__name__), pixels.key(measured), pixels.key(rows))
+    name = runner.name("recoloured", encoder, stage_key("encoding"), pixels.key(measured), pixels.key(rows))
     entry = runner.cache.keep(
         name, lambda: Entry(arrays={"values": _recoloured(encoder, pixels, runner.device, measured, rows)})
     )

@@ -1,26 +1,31 @@
 """Running fixed networks over a stream of patches, with what each gave for each slide kept in the cache."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 from torch import nn
 
 from scanshift.base.digests import digest, sha256
 from scanshift.base.errors import DamagedSlides
+from scanshift.base.keys import stage_key
+from scanshift.base.records import Records
 from scanshift.base.sampling import subset
 from scanshift.base.slide_cache import Entry, SlideCache, entry_name
 from scanshift.models.device import Device
 from scanshift.models.inference import MAX_ACTIVATIONS, recording, run
-from scanshift.pipeline.freshness.records import Records
-from scanshift.pipeline.migration.features import EarlierFeatures
-from scanshift.pipeline.versions import module_fingerprint
 from scanshift.slides.streaming import Part, Stream
 
 Network = TypeVar("Network", bound=nn.Module)
+
+
+class StoredOutputs(Protocol):
+    def find(
+        self, rows: np.ndarray, batch: np.ndarray, encode: Callable[[np.ndarray], np.ndarray]
+    ) -> np.ndarray | None: ...
 
 
 class Runner:
@@ -28,15 +33,15 @@ class Runner:
 
     def __init__(self, pixels: Stream, device: Device, cache: SlideCache, threads: int = 1) -> None:
         self.pixels, self.device, self.cache, self.threads = pixels, device, cache, threads
-        self.earlier: dict[nn.Module, EarlierFeatures | None] = {}  # that the first release left
+        self.earlier: dict[nn.Module, StoredOutputs | None] = {}  # that the first release left
         self._keys: dict[nn.Module, str] = {}
 
     def register(self, network: Network, folder: str | Path, scaling: str | None = None) -> Network:
         """Keep the outputs of `network`, which was loaded from `folder` with this pixel scaling."""
         files = sorted(file for file in Path(folder).rglob("*") if file.is_file() and not file.name.startswith("."))
-        code = [module_fingerprint(name) for name in (__name__, "scanshift.models.weights")]
+        stages = [stage_key("features"), stage_key("weights")]
         made_from = Records().lineage("", [str(folder)])  # such as a factory's module, which the folder does not hold
-        self._keys[network] = digest([sha256(file) for file in files], made_from, scaling, self.device.bf16, code)
+        self._keys[network] = digest([sha256(file) for file in files], made_from, scaling, self.device.bf16, stages)
         return network
 
     def over(self, pixels: Stream) -> "Runner":

@@ -12,9 +12,9 @@ from typing import Any
 import psutil
 
 from scanshift.base.logs import log, logged
+from scanshift.base.records import Records, forget, remember
 from scanshift.base.slide_cache import STUDY_CACHE
 from scanshift.base.storage import whole
-from scanshift.pipeline.freshness.records import Records, forget, remember
 from scanshift.pipeline.migration.training import take_back
 
 # Importing torch and timm makes millions of objects; collecting among them costs a third of a job's start-up.

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from scanshift.base.digests import sha256
+from scanshift.base.keys import STAGES
 from scanshift.base.release import signature
 from scanshift.base.storage import read_json
-from scanshift.pipeline.versions import STAGES
 from scanshift.study.network_notes import feeding
 
 PACKAGES = (
@@ -19,7 +19,7 @@ PACKAGES = (
 )
 
 
-def _version(package: str) -> str:
+def installed_version(package: str) -> str:
     try:
         return version(package)
     except PackageNotFoundError:  # Snakemake itself, in a job's conda environment
@@ -57,7 +57,7 @@ def describe_streamed(index: str, slides: str) -> dict[str, Any]:
 
 def record(config: Mapping[str, Any], **parts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     versions = {"scanshift": signature(), "python": platform.python_version()} | {
-        name: _version(name) for name in PACKAGES
+        name: installed_version(name) for name in PACKAGES
     }
     lists = {name: list(parts.get(name, [])) for name in ("weights", "inputs", "jobs")}
     return {"config": config, "versions": versions, "stages": STAGES, **lists}

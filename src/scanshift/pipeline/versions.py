@@ -1,4 +1,4 @@
-"""Fingerprints of code. Snakemake does not see the library, so a change to it must reach a job's fingerprint."""
+"""What a job's fingerprint knows of the code: the versions of its stages if it is costly, and else the code itself."""
 
 import ast
 import os
@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from scanshift.base.digests import digest, slug
+from scanshift.base.keys import STAGES as STAGES
+from scanshift.base.keys import stage_key, study_keys
 from scanshift.base.lookups import FOLDER, cached
 
 PACKAGE = Path(__file__).parents[1]
@@ -22,8 +24,10 @@ SHAPE_NO_RESULT = tuple(
         "base.file_identity",
         "base.logs",
         "base.lookups",
+        "base.records",
         "base.release",
         "base.rows",
+        "moved",
         "pipeline.freshness",
         "pipeline.job",
         "pipeline.migration",
@@ -32,26 +36,27 @@ SHAPE_NO_RESULT = tuple(
     )
 )
 
-# The stages' numbers in provenance.json. They trigger nothing: `code_fingerprint` does.
-STAGES = {
-    "synthetic": 1,
-    "tile": 1,
-    "pixels": 1,
-    "weights": 1,
-    "features": 1,
-    "train": 1,
-    "predict": 1,
-    "bbsd": 1,
-    "mmd": 1,
-    "pad": 1,
-    "appearance": 1,
-    "matching": 1,
-    "ranking": 1,
-    "translator": 1,
-    "classifier": 1,
-    "evaluation": 1,
-    "aggregate": 1,
-    "report": 1,
+# The scripts of costly jobs, and of all jobs before those.
+STAGES_OF = {
+    "generate_cohort": ["synthetic"],
+    "download_weights": ["weights"],
+    "import_model": ["import"],
+    "import_slide_model": ["import"],
+    "tile": ["tile"],
+    "pixels": ["pixels"],
+    "match": ["matching"],
+    "match_pixels": ["matched_pixels"],
+    "encode": ["features"],
+    "features": ["encoding"],
+    "encode_sample": ["encoding"],
+    "encode_pooled": ["encoding"],
+    "read_features": ["feature_files"],
+    "train": ["train"],
+    "train_slide_model": ["slide_train"],
+    "fit_translator": ["translator"],
+    "translate": ["translator"],
+    "normalise": ["normaliser"],
+    "train_arm": ["classifier"],
 }
 
 
@@ -93,13 +98,13 @@ def _summaries(folder: Path) -> dict[str, dict[str, Any]]:
 
 
 def _reachable(names: list[str]) -> dict[str, str]:
-    """The digests of the library's modules that `names` import, directly or not."""
+    """The digests of the library's modules that `names` import, directly or not. The top `__init__` is none."""
     library = _summaries(PACKAGE)
     found: dict[str, str] = {}
     pending = list(names)
     while pending:
         name = pending.pop()
-        if name in library and name not in found and not name.startswith(SHAPE_NO_RESULT):
+        if "." in name and name in library and name not in found and not name.startswith(SHAPE_NO_RESULT):
             found[name] = library[name]["digest"]
             pending += library[name]["imports"]
     return dict(sorted(found.items()))
@@ -116,3 +121,10 @@ def code_fingerprint(script: Path) -> str:
     """Changes with the code of a job's script, and of all library modules that it imports."""
     own = _summaries(script.parent)[f"{script.parent.name}.{script.stem}"]
     return digest(own["digest"], _reachable(own["imports"]))
+
+
+def script_key(script: Path) -> object:
+    """A quick job runs again with any other library, and so treats all scanners alike."""
+    if script.stem in STAGES_OF:
+        return [stage_key(stage) for stage in STAGES_OF[script.stem]]
+    return code_fingerprint(script), study_keys().libraries

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from scanshift.base.keys import stage_key
 from scanshift.base.sampling import subset
 from scanshift.base.slide_cache import Entry, SlideCache, entry_name
-from scanshift.pipeline.versions import module_fingerprint
-from scanshift.slides.streaming import Stream
+from scanshift.slides.streaming import Part, Stream
 
 COLOUR = ("brightness", "contrast", "red", "green", "blue", "hue", "saturation", "value")
 METRICS = (*COLOUR, "sharpness", "orientation")
@@ -54,16 +54,21 @@ def measure_all(batches: Iterable[np.ndarray]) -> pd.DataFrame:
     return pd.DataFrame([measure(patch) for batch in batches for patch in batch], columns=list(METRICS))
 
 
-def measure_slides(index: pd.DataFrame, pixels: Stream, cache: SlideCache) -> pd.DataFrame:
-    """`measure_all` for at most `MAX_MEASURED` patches of each slide, indexed by their rows."""
+def measured_parts(index: pd.DataFrame, pixels: Stream) -> dict[str, Part]:
+    """At most `MAX_MEASURED` patches of each slide, by the name of their entry in the cache."""
     rows = np.concatenate([subset(own, MAX_MEASURED) for own in index.groupby("path", sort=False).indices.values()])
-    parts = pixels.parts(np.sort(rows))
-    names = {part.key: entry_name("appearance", module_fingerprint(__name__), part.key) for part in parts}
-    missing = [part for part in parts if not cache.has(names[part.key])]
-    for part, chunks in pixels.apply(missing, lambda _, batch: measure_all([batch]).to_numpy(), "measuring"):
-        cache.put(names[part.key], Entry(arrays={"values": np.concatenate(chunks)}))
-    values = np.concatenate([cache.need(names[part.key]).arrays["values"] for part in parts])
-    return pd.DataFrame(values, index=np.sort(rows), columns=list(METRICS))
+    return {entry_name("appearance", stage_key("appearance"), part.key): part for part in pixels.parts(np.sort(rows))}
+
+
+def measure_slides(index: pd.DataFrame, pixels: Stream, cache: SlideCache) -> pd.DataFrame:
+    """`measure_all` for the `measured_parts`, indexed by their rows."""
+    parts = measured_parts(index, pixels)
+    missing = {part.key: name for name, part in parts.items() if not cache.has(name)}
+    due = [parts[name] for name in missing.values()]
+    for part, chunks in pixels.apply(due, lambda _, batch: measure_all([batch]).to_numpy(), "measuring"):
+        cache.put(missing[part.key], Entry(arrays={"values": np.concatenate(chunks)}))
+    values = np.concatenate([cache.need(name).arrays["values"] for name in parts])
+    return pd.DataFrame(values, index=np.concatenate([part.rows for part in parts.values()]), columns=list(METRICS))
 
 
 def colour_moments(batches: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

@@ -1,23 +1,20 @@
 """Decoding matched patches."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from scanshift.base.encoded import PLACE
+from scanshift.base.keys import stage_key
 from scanshift.base.storage import read_frame
-from scanshift.pipeline.versions import module_fingerprint
 from scanshift.slides.pixels import pixel_settings, turned
 from scanshift.slides.reader import SlideReader
 from scanshift.slides.registration import cut
 from scanshift.slides.streaming import Stream
 from scanshift.study.cohort import Cohort
 from scanshift.study.settings import Patches
-
-if TYPE_CHECKING:
-    from scanshift.pipeline.planning.explain import PairSource
+from scanshift.study.sources import PairSource
 
 AFFINE = list("abcdef")
 MAP_COLUMNS = ["target_path", *AFFINE]  # what a matched index has beside a scanner's
@@ -40,7 +37,7 @@ class MatchedPixels(Stream):
     def describe(self, path: str, rows: np.ndarray) -> object:
         slides = self.fixed.pixels_of(path), self.moving.pixels_of(self._partners[rows[0]])
         cells = np.column_stack([self._places[rows], self._affines[rows], rows % 2])
-        return module_fingerprint(__name__), pixel_settings(self.patches), slides, cells.tobytes()
+        return stage_key("matched_pixels"), pixel_settings(self.patches), slides, cells.tobytes()
 
     def decode(self, path: str, rows: np.ndarray) -> Iterator[np.ndarray]:
         size, slide, other = self.patches.size, self.fixed.slide_at(path), self.moving.slide_at(self._partners[rows[0]])
@@ -60,6 +57,6 @@ class MatchedPixels(Stream):
         self.moving.refuse_if_replaced(other.path)
 
 
-def open_pairs(source: "PairSource") -> tuple[pd.DataFrame, MatchedPixels]:
+def open_pairs(source: PairSource) -> tuple[pd.DataFrame, MatchedPixels]:
     index = read_frame(source.index)
     return index, MatchedPixels(index, source.fixed, source.moving, source.patches, source.stored)

@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 
 from scanshift.base.errors import DamagedSlides, UnreadableSlide
+from scanshift.base.keys import SettingsKey, stage_key
 from scanshift.base.logs import progress
 from scanshift.base.rows.attachments import Picture
 from scanshift.base.rows.matched import RegistrationRow
 from scanshift.base.sampling import cap_per_specimen, subset
 from scanshift.base.slide_cache import NO_CACHE, Entry, SlideCache, entry_name
 from scanshift.base.storage import Findings
-from scanshift.pipeline.versions import module_fingerprint
 from scanshift.slides.annotations import annotations_of
 from scanshift.slides.grid import is_precut
 from scanshift.slides.matched_pixels import MAP_COLUMNS, MatchedPixels
@@ -149,7 +149,8 @@ class _Matcher:
             (cohort.pixels_of(slide.path), cohort.shapes[slide.path])
             for cohort, slide in zip((self.fixed, self.moving), slides, strict=True)
         ]
-        return entry_name("matches", module_fingerprint(__name__), own, self.patches, self.settings, *parts)
+        settings = SettingsKey(self.patches), SettingsKey(self.settings)
+        return entry_name("matches", stage_key("matching"), own, *settings, *parts)
 
     def pair(self, slides: list[Slide], cells: np.ndarray, chosen: np.ndarray) -> tuple[RegistrationRow, np.ndarray]:
         """The registration on a slide's `cells`, and which of the `chosen` ones the other scan covers."""

@@ -3,23 +3,20 @@
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from scanshift.base.encoded import PLACE
+from scanshift.base.keys import stage_key
 from scanshift.base.storage import read_frame
-from scanshift.pipeline.versions import module_fingerprint
 from scanshift.slides.arrays import READ_BYTES, PixelStore, array_file, write_array, write_header
 from scanshift.slides.reader import SlideReader
 from scanshift.slides.stores import write_store
 from scanshift.slides.streaming import Stream
 from scanshift.study.cohort import Cohort
 from scanshift.study.settings import Patches
-
-if TYPE_CHECKING:
-    from scanshift.pipeline.planning.patches import PatchSource
+from scanshift.study.sources import PatchSource
 
 __all__ = [
     "READ_BYTES",
@@ -74,7 +71,7 @@ class SlidePixels(Stream):
         self._places = index[PLACE].to_numpy(np.int64)
 
     def describe(self, path: str, rows: np.ndarray) -> object:
-        about = module_fingerprint(__name__), pixel_settings(self.patches), self.cohort.pixels_of(path)
+        about = stage_key("pixels"), pixel_settings(self.patches), self.cohort.pixels_of(path)
         return about, self._places[rows].tobytes()
 
     def decode(self, path: str, rows: np.ndarray) -> Iterator[np.ndarray]:
@@ -84,7 +81,7 @@ class SlidePixels(Stream):
         self.cohort.refuse_if_replaced(path)
 
 
-def open_patches(source: "PatchSource") -> tuple[pd.DataFrame, SlidePixels]:
+def open_patches(source: PatchSource) -> tuple[pd.DataFrame, SlidePixels]:
     index = read_frame(source.index)
     return index, SlidePixels(index, source.cohort, source.patches, source.stored)
 

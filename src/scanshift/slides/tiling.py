@@ -10,11 +10,11 @@ import pandas as pd
 
 from scanshift.base.digests import derive_seed
 from scanshift.base.errors import DamagedSlides, InputError, UnreadableSlide, listing
+from scanshift.base.keys import SettingsKey, stage_key
 from scanshift.base.logs import progress
 from scanshift.base.rows.cohort import Damaged, SlideFacts
 from scanshift.base.slide_cache import NO_CACHE, Entry, SlideCache, entry_name
 from scanshift.base.storage import Findings, merge, note
-from scanshift.pipeline.versions import module_fingerprint
 from scanshift.slides.annotations import Annotations, annotations_of
 from scanshift.slides.grid import Tiling, grid, is_precut, patch_extent
 from scanshift.slides.labels import NO_LABEL, class_regions, label_grid
@@ -101,8 +101,8 @@ class _Tiler:
         if self.cache.folder is None:
             return ""
         own = self.cohort.pixels_of(slide.path), self.cohort.shapes[slide.path], slide.label, slide.specimen, ordinal
-        settings = self.patches, self.classes, self.all_tissue, bool(self.cohort.coco)
-        return entry_name("tiles", module_fingerprint(__name__), own, settings)
+        settings = SettingsKey(self.patches), self.classes, self.all_tissue, bool(self.cohort.coco)
+        return entry_name("tiles", stage_key("tile"), own, settings)
 
     def _tile(self, reader: SlideReader, slide: Slide, ordinal: int, *, pictured: bool, verified: bool) -> Entry:
         patches, classes = self.patches, self.classes

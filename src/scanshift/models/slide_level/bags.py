@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,9 +12,7 @@ from scanshift.scores.feature_files import FeatureFile, read_features
 from scanshift.study.cohort import class_of
 from scanshift.study.settings import Classes
 from scanshift.study.sheet import Slide
-
-if TYPE_CHECKING:
-    from scanshift.pipeline.planning.slide_level import BagSource
+from scanshift.study.sources import BagSource
 
 PLACE = ["x", "y", "extent"]
 
@@ -106,7 +103,7 @@ class Bags:
         return int(np.flatnonzero(self.index["specimen"] == specimen)[0])
 
 
-def open_bags(source: "BagSource") -> Bags:
+def open_bags(source: BagSource) -> Bags:
     """A study's bags, from its feature files or from its encoder."""
     if source.encoded is None:
         return Bags(source.cohort.slides, read_feature_file, source.classes)

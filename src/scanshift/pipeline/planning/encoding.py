@@ -5,17 +5,18 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 from scanshift.base.digests import digest
+from scanshift.base.keys import stage_key
 from scanshift.pipeline.planning import paths
 from scanshift.pipeline.planning.job import Job, Names, NetworkJob
 from scanshift.pipeline.planning.patches import PatchSource, TileJob, TileTissue, patches_of
 from scanshift.pipeline.planning.paths import After, Input, Pattern
 from scanshift.pipeline.planning.scale import settled
-from scanshift.pipeline.versions import module_fingerprint
 from scanshift.study.cohort import Cohort
 from scanshift.study.plan import Study
 from scanshift.study.settings import Patches
+from scanshift.study.sources import Encoded
 
-ENCODING_CODE = ("scanshift.slides.pixels", "scanshift.models.encoding", "scanshift.models.weights")
+ENCODING_CODE = ("pixels", "encoding", "weights")  # the stages that shape an encoder's features
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +53,7 @@ class Encode(NetworkJob):
     def of(cls, study: Study, scanner: str, shard: str) -> Self:
         cohort = study.cohort(scanner, study.shards(scanner)[shard])
         slides = [(cohort.pixels_of(s.path), cohort.shapes[s.path], s.specimen, s.label) for s in cohort.slides]
-        rules = study.classes, study.config.damaged_slides, module_fingerprint("scanshift.slides.tiling")
+        rules = study.classes, study.config.damaged_slides, stage_key("tile")
         is_sample = cls.tiled_by is TileJob
         return cls(
             scanner=scanner,
@@ -80,27 +81,13 @@ class EncodeTissue(Encode):
         return study.slide_encoders
 
 
-@dataclass(frozen=True)
-class Encoded:
-    """One encoder's features of a scanner, for `encoded.EncodedPatches`.
-
-    The shards serve all encoders, so a job that holds this follows the index and the weights instead.
-    """
-
-    index: Input
-    encoder: str
-    weights: Input
-    made_with: str
-    shards: list[After] = field(repr=False)
-
-
 def _encoded(study: Study, encoder: str, scanner: str, index: Pattern, shard: Pattern) -> Encoded:
     config = study.config
     return Encoded(
         index=index.at(scanner=scanner),
         encoder=encoder,
         weights=paths.encoder_weights(encoder),
-        made_with=digest(config.pixel_scaling, config.compute.precision, *map(module_fingerprint, ENCODING_CODE)),
+        made_with=digest(config.pixel_scaling, config.compute.precision, *map(stage_key, ENCODING_CODE)),
         shards=[After(shard.at(scanner=scanner, shard=name)) for name in study.shards(scanner)],
     )
 

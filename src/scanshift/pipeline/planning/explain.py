@@ -1,7 +1,7 @@
 """Why do the scanners differ, what happens to the same tissue, and which encoder suffers least?"""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from scanshift.pipeline.planning import paths
@@ -14,6 +14,7 @@ from scanshift.study.cohort import Cohort
 from scanshift.study.config import Matching, Ranking
 from scanshift.study.plan import Study
 from scanshift.study.settings import Patches
+from scanshift.study.sources import PairSource
 
 
 def each_matched_pair(study: Study) -> list[Names]:
@@ -90,17 +91,6 @@ class Match(Job):
             settings=study.config.matching,
             skip_damaged=study.config.damaged_slides == "skip",
         )
-
-
-@dataclass(frozen=True)
-class PairSource:
-    """Matched patches, which are decoded from the slides unless they are `stored` for the study's patch models."""
-
-    index: Input
-    fixed: Cohort
-    moving: Cohort
-    patches: Patches
-    stored: After | None = field(repr=False)
 
 
 def pairs_of(study: Study, first: str, second: str, *, stored: bool) -> PairSource:

@@ -20,7 +20,7 @@ class Job:
     """All that one job's result depends on, and nothing else.
 
     A subclass has a field for each wildcard of its outputs, its settings, and its inputs: any `Input` in a field is
-    one. The job runs again when its repr changes, so a field that must not count is declared with `repr=False`.
+    one. The job runs again when a field changes, unless that is declared with `repr=False`.
     """
 
     rule: ClassVar[str]
@@ -42,6 +42,10 @@ class Job:
     def of(cls, study: Study, *args: Any, **names: Any) -> Self:
         """The job for one value of each wildcard."""
         raise NotImplementedError
+
+    @classmethod
+    def script_name(cls) -> str:
+        return cls.script or cls.rule
 
     @classmethod
     def wildcards(cls) -> list[str]:

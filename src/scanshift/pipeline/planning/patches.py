@@ -11,6 +11,7 @@ from scanshift.pipeline.planning.sources import files_to_come
 from scanshift.study.cohort import Cohort
 from scanshift.study.plan import Study
 from scanshift.study.settings import Classes, Patches
+from scanshift.study.sources import PatchSource
 
 
 def each_scanner(study: Study) -> list[Names]:
@@ -21,16 +22,6 @@ def each_scanner(study: Study) -> list[Names]:
 def store_of(scanner: str) -> Store:
     """A job that holds this has all of the scanner's pixels written to disk. `patches_of` does not."""
     return Store(paths.INDEX.at(scanner=scanner), paths.PIXELS.at(scanner=scanner))
-
-
-@dataclass(frozen=True)
-class PatchSource:
-    """A scanner's patches, which are decoded from its slides unless they are `stored` for training."""
-
-    index: Input
-    cohort: Cohort
-    patches: Patches
-    stored: After | None = field(repr=False)  # the pixels are the same either way
 
 
 def patches_of(study: Study, scanner: str) -> PatchSource:

@@ -3,16 +3,10 @@
 from string import Formatter
 
 from scanshift.base.digests import slug
+from scanshift.study.sources import After as After
+from scanshift.study.sources import Input
 
 RESULTS = "results"  # the root of the first seed; further seeds have theirs under results/seeds
-
-
-class Input(str):
-    """The path of another job's output. A job that holds one runs after that job, and again whenever it does."""
-
-
-class After(str):
-    """The path of another job's output that must exist first, but does not shape this job's result."""
 
 
 class Pattern(str):

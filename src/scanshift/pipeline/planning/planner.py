@@ -8,11 +8,12 @@ from functools import cached_property
 from pathlib import Path
 
 from scanshift.base.digests import digest, slug
+from scanshift.base.keys import as_stored, plain
+from scanshift.base.records import Records, entries_of
 from scanshift.base.slide_cache import FOLDER
-from scanshift.pipeline.freshness.records import Records, entries_of
 from scanshift.pipeline.planning.job import Job, Names, NetworkJob
 from scanshift.pipeline.planning.report import ALL_JOBS
-from scanshift.pipeline.versions import code_fingerprint
+from scanshift.pipeline.versions import script_key
 from scanshift.study.hardware import Request
 from scanshift.study.plan import Study
 
@@ -34,7 +35,6 @@ class Planner:
         self._records = Records()
         config = study.config
         self._names = {slug(name): name for name in (*study.scanners, *config.encoders, *config.models)}
-        # A study that is moved or copied is the same study.
         self._homes = sorted({os.getcwd(), os.path.dirname(config.slides)} - {os.sep}, key=len, reverse=True)
 
     def job(self, kind: type[Job], names: Names) -> Job:
@@ -66,13 +66,19 @@ class Planner:
     def outputs(self, kinds: Iterable[type[Job]] = ALL_JOBS) -> list[str]:
         return [path for job in self.jobs(kinds) for path in job.all_outputs()]
 
-    def fingerprint(self, job: Job) -> str:
-        """Changes with the job's spec, with its code, and with the precision of its networks."""
-        spec = repr(job)
+    def portable(self, spec: str) -> str:
+        """A study that is moved or copied is the same study."""
         for home in self._homes:
             spec = spec.replace(home + os.sep, "")
-        precision = self.request.compute.precision if isinstance(job, NetworkJob) else None
-        return digest(spec, precision, code_fingerprint(self.scripts / f"{job.script or job.rule}.py"))
+        return spec
+
+    def precision(self, job: Job) -> str | None:
+        return self.request.compute.precision if isinstance(job, NetworkJob) else None
+
+    def fingerprint(self, job: Job) -> str:
+        """Changes with the job's spec, with its stages or else its code, and with the precision of its networks."""
+        made_by = script_key(self.scripts / f"{job.script_name()}.py")
+        return as_stored(digest(job.rule, self.portable(repr(plain(job))), self.precision(job), made_by))
 
     @cached_property
     def _producers(self) -> dict[str, Job]:

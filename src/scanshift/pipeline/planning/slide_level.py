@@ -7,25 +7,16 @@ from typing import ClassVar, Self
 from scanshift.base.file_identity import identity
 from scanshift.pipeline.planning import paths
 from scanshift.pipeline.planning.acceptance import judged, scans_of
-from scanshift.pipeline.planning.encoding import Encoded, tissue_features
+from scanshift.pipeline.planning.encoding import tissue_features
 from scanshift.pipeline.planning.job import Job, Names, NetworkJob, seed_of
 from scanshift.pipeline.planning.paths import RESULTS, Input
 from scanshift.pipeline.planning.scale import settled
 from scanshift.pipeline.planning.sources import each_model, network_settings
 from scanshift.study.acceptance import Acceptance, HeldOutSpecimen, Judged
-from scanshift.study.cohort import Cohort
 from scanshift.study.networks import local_files
 from scanshift.study.plan import Study
-from scanshift.study.settings import Classes, Model, Patches
-
-
-@dataclass(frozen=True)
-class BagSource:
-    """Where one encoder's features of all of a scanner's tissue are."""
-
-    cohort: Cohort
-    classes: Classes
-    encoded: Encoded | None  # None where the sheet's rows are feature files
+from scanshift.study.settings import Model, Patches
+from scanshift.study.sources import BagSource
 
 
 def bag_source(study: Study, encoder: str | None, scanner: str) -> BagSource:

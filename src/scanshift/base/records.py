@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from scanshift.base.digests import digest
-from scanshift.base.file_identity import sample
+from scanshift.base.file_identity import FOLDER, sample
 from scanshift.base.storage import read_json, write_json
-from scanshift.pipeline.freshness import FOLDER
 
 
 def record_path(output: str) -> Path:
@@ -49,6 +48,9 @@ class Records:
             path = record_path(output)
             self._read[output] = read_json(path) if path.exists() else {}
         return self._read[output]
+
+    def lineage_of(self, output: str) -> str | None:
+        return self._of(output).get("lineage")
 
     def lineage(self, fingerprint: str, inputs: Iterable[str]) -> str:
         """A digest of a job's fingerprint, and of those and the outputs of all jobs before it."""
