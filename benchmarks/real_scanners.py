@@ -14,8 +14,7 @@ import pandas as pd
 from PIL import Image
 from scipy.optimize import least_squares
 
-from scanshift.demo.rendering import SHARPENING_SIGMA, bend_tones, saturate_by_hue
-from scanshift.demo.scanners import SCANNERS
+from scanshift.demo.scanners import SCANNERS, SHARPENING_SIGMA, bend_tones, saturate_by_hue
 from scanshift.slides.appearance import grey
 from scanshift.slides.reader import SlideReader
 from scanshift.slides.registration import cut, from_features, offset, refine

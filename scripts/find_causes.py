@@ -4,7 +4,7 @@ from scanshift.base.storage import read_findings, read_frame, write_findings
 from scanshift.models.classifier import load_classifier
 from scanshift.models.device import claim
 from scanshift.models.weights import load_backbone
-from scanshift.shift.cause_search import ExplainedModel, model_causes
+from scanshift.shift.model_causes import ExplainedModel, model_causes
 from scanshift.slides.pixels import PixelStore
 
 with running(snakemake.params) as job, claim(job.request) as device:

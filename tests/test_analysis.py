@@ -6,14 +6,13 @@ from scipy import stats
 
 from scanshift.base.tables import as_table, select, with_matrix
 from scanshift.pipeline.conclusions import with_verdicts
-from scanshift.shift.aggregates import aggregates
+from scanshift.shift.aggregates import aggregates, published_cells
 from scanshift.shift.bbsd import compare_outputs
 from scanshift.shift.comparison import equal_mix
+from scanshift.shift.discriminator import pad_scores, scanner_scores
 from scanshift.shift.estimates import thresholded_confidence
 from scanshift.shift.layers import representation_shift
 from scanshift.shift.matched import agreement, drop_curve, retrieval
-from scanshift.shift.pad import pad_scores, scanner_scores
-from scanshift.shift.published import published_cells
 from scanshift.shift.ranking import balanced_cells, robustness_index
 
 

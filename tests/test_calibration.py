@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from scanshift.base.tables import matrix, read_tables, select
 from scanshift.calibration import patients, translator
-from scanshift.calibration.augmentation import Augmentation
+from scanshift.calibration.arms import Augmentation
 from scanshift.calibration.cyclegan import CycleGan
 from scanshift.cli import main
 from scanshift.demo.scanners import SCANNERS

@@ -15,7 +15,7 @@ from torch import nn
 from scanshift.base.errors import InputError
 from scanshift.base.storage import write_json
 from scanshift.base.tables import with_matrix
-from scanshift.calibration.augmentation import Augmentation
+from scanshift.calibration.arms import Augmentation
 from scanshift.calibration.inspection import grad_cam
 from scanshift.calibration.translator import Translator
 from scanshift.correction.pixel_module import in_front_of
@@ -31,8 +31,8 @@ from scanshift.models.slide_level.training import train_attention
 from scanshift.models.training import Examples, fit, new_classifier
 from scanshift.models.weights import fetch
 from scanshift.pipeline.conclusions import conclude
-from scanshift.shift.devices import device_warnings
 from scanshift.shift.discriminator import pad
+from scanshift.shift.result_warnings import device_warnings
 from scanshift.slides.pixels import PixelStore
 from scanshift.study.calibration import Gan
 from scanshift.study.config import Compute, Pad

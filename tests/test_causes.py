@@ -15,8 +15,7 @@ from scanshift.demo.tissue import section
 from scanshift.models.device import CPU
 from scanshift.report.blocks import Results
 from scanshift.report.causes import cause_sentence
-from scanshift.shift.cause_search import ExplainedModel, model_causes
-from scanshift.shift.model_causes import find_cause
+from scanshift.shift.model_causes import ExplainedModel, find_cause, model_causes
 from scanshift.slides.appearance import grey, sharpness
 from scanshift.slides.matching import match
 from scanshift.slides.pixels import PixelStore

@@ -7,8 +7,7 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 from scanshift.demo.cohort import scan
-from scanshift.demo.rendering import PIVOT, bend_tones, saturate_by_hue, sharpen
-from scanshift.demo.scanners import SCANNERS, Scanner
+from scanshift.demo.scanners import PIVOT, SCANNERS, Scanner, bend_tones, saturate_by_hue, sharpen
 from scanshift.demo.tissue import section
 
 OTHERS = [name for name in SCANNERS if name != "cs2"]

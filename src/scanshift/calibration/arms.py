@@ -7,26 +7,50 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from scanshift.base.errors import InputError, listing
 from scanshift.base.storage import Findings, merge, note, tagged
 from scanshift.base.tables import with_matrix
 from scanshift.calibration import patients
-from scanshift.calibration.augmentation import Augmentation
-from scanshift.calibration.sets import images_name
 from scanshift.models.classifier import Classifier, load_classifier, save_classifier
 from scanshift.models.device import Device
 from scanshift.models.inference import run
 from scanshift.models.training import fit, labelled_examples, new_classifier, save_trained
+from scanshift.slides.nuclei import STAINS
 from scanshift.slides.pictures import heat_map, picture
 from scanshift.slides.pixels import PixelStore
 from scanshift.slides.scanning import Scan
 from scanshift.study import calibration
-from scanshift.study.arms import ARMS
+from scanshift.study.arms import ARMS, images_name
 from scanshift.study.cohort import Cohort
 from scanshift.study.settings import Classes, Patches
 
 HEAT_MAPS = 4
+
+
+class Augmentation:
+    def __init__(self, strength: float, flips: bool, device: Device, seed: int) -> None:
+        self.strength, self.flips = strength, flips
+        self.stains = torch.tensor(STAINS, dtype=torch.float32, device=device.where)
+        self.unmix = torch.linalg.inv(self.stains)[:, :2]
+        self.rng = torch.Generator(device.where).manual_seed(seed)
+
+    def _uniform(self, count: int, width: int) -> torch.Tensor:
+        """From -1 to 1, for each patch."""
+        return 2 * torch.rand(count, 1, 1, width, generator=self.rng, device=self.stains.device) - 1
+
+    def __call__(self, patches: torch.Tensor) -> torch.Tensor:
+        count = len(patches)
+        if self.flips:
+            patches = torch.where(self._uniform(count, 1) > 0, patches.flip(1), patches)
+            patches = torch.where(self._uniform(count, 1) > 0, patches.flip(2), patches)
+            patches = torch.where(self._uniform(count, 1) > 0, patches.transpose(1, 2), patches).contiguous()
+        if not self.strength:
+            return patches
+        density = -torch.log((patches.float() + 1) / 256)
+        change = self.strength * (density @ self.unmix * self._uniform(count, 2) + self._uniform(count, 2))
+        return (256 * torch.exp(-density - change @ self.stains[:2]) - 1).clamp(0, 255)
 
 
 def train_arm(

@@ -11,13 +11,12 @@ from scanshift.base.logs import progress
 from scanshift.base.rows.calibration import Leakage
 from scanshift.base.sampling import subset
 from scanshift.base.storage import Findings, merge, note, tagged
-from scanshift.calibration.sets import images_name, template_name
 from scanshift.shift.appearance import colour_distance, compare_sets, contrasts, patch_values, summarise
 from scanshift.slides.appearance import COLOUR, measure_all
 from scanshift.slides.nuclei import FEATURES, given_nuclei, nuclear_features, segment
 from scanshift.slides.pictures import SHOWN, mosaic, picture
 from scanshift.slides.pixels import PixelStore
-from scanshift.study.arms import CROSS_ORGAN, NONE, SAME_ORGAN
+from scanshift.study.arms import CROSS_ORGAN, NONE, SAME_ORGAN, images_name, template_name
 from scanshift.study.cohort import Cohort
 
 KEYS = ("set_a", "set_b")  # the columns that name two sets

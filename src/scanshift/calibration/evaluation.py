@@ -11,13 +11,12 @@ from scanshift.base.rows.calibration import ArmAuc, Delong, Gain, PatientScore, 
 from scanshift.base.sampling import cap_per_specimen
 from scanshift.base.storage import Findings, merge, tagged
 from scanshift.base.tables import ALL, class_codes, matrix, select
-from scanshift.calibration.sets import images_name
 from scanshift.shift.bbsd import soft
 from scanshift.shift.comparison import labelled
 from scanshift.stats import delong_test, holm
 from scanshift.stats.classification import aucs, log_odds
 from scanshift.stats.intervals import estimate, resample_units
-from scanshift.study.arms import ARMS, CEILING, CROSS_ORGAN, NONE
+from scanshift.study.arms import ARMS, CEILING, CROSS_ORGAN, NONE, images_name
 
 CHANCE = 0.5  # an AUC
 MIN_GAP = 0.01  # of AUC between `none` and the ceiling; a share of less would be noise

@@ -14,7 +14,6 @@ from scanshift.base.rows.calibration import ShiftLeft, Tsne
 from scanshift.base.sampling import cap_per_specimen, subset
 from scanshift.base.storage import Findings, merge, tagged
 from scanshift.base.tables import matrix, with_matrix
-from scanshift.calibration.sets import images_name
 from scanshift.models.backbones import Backbone
 from scanshift.models.classifier import Classifier
 from scanshift.models.device import Device
@@ -23,7 +22,7 @@ from scanshift.shift.mmd import mmd_row
 from scanshift.slides.pictures import SHOWN, mosaic, picture
 from scanshift.slides.pixels import PixelStore
 from scanshift.stats.mmd import principal_components
-from scanshift.study.arms import CROSS_ORGAN
+from scanshift.study.arms import CROSS_ORGAN, images_name
 from scanshift.study.config import Mmd
 
 EMBEDDED = 250  # patches of a set

@@ -10,12 +10,10 @@ from scanshift.base.storage import Findings
 from scanshift.base.tables import Tables, as_table, as_tables, select
 from scanshift.pipeline.judged_figures import judged_agreement, judged_class_losses
 from scanshift.pipeline.summary import summary
-from scanshift.shift.aggregates import aggregates, matrices
+from scanshift.shift.aggregates import aggregates, matrices, published_cells
 from scanshift.shift.causes import causes
-from scanshift.shift.devices import device_warnings, require_one_precision
 from scanshift.shift.estimates import all_estimates, rank_measures
-from scanshift.shift.notes import warnings
-from scanshift.shift.published import published_cells
+from scanshift.shift.result_warnings import device_warnings, require_one_precision, warnings
 from scanshift.stats.verdicts import holm, verdict
 
 FAMILIES = {

@@ -6,7 +6,7 @@ not. `acceptance_test` asks the opposite question: whether a difference that mat
 """
 
 from scanshift.stats.acceptance import AcceptanceResult, Decision, acceptance_test
-from scanshift.stats.delong import DeLongResult, delong_test
+from scanshift.stats.classification import DeLongResult, delong_test
 from scanshift.stats.mmd import mmd_test
 from scanshift.stats.permutation import PermutationResult
 from scanshift.stats.planning import plan_labelled, plan_rescans

@@ -59,3 +59,12 @@ ARMS = {arm.name: arm for arm in (NONE, CROSS_ORGAN, SAME_ORGAN, NO_RECONSTRUCTI
 
 def arms_made_by(images: Images) -> tuple[str, ...]:
     return tuple(arm.name for arm in ARMS.values() if arm.images is images)
+
+
+def images_name(source: str, arm: str) -> str:
+    """The source's images as an arm sees them."""
+    return source if arm == NONE.name else f"{source}+{arm}"
+
+
+def template_name(target: str) -> str:
+    return f"{target} template"
