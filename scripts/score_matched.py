@@ -8,8 +8,8 @@ from scanshift.models.runner import Runner
 from scanshift.models.weights import load_backbone
 from scanshift.pipeline.planning.paths import RESULTS
 from scanshift.shift.matched_networks import run_on_matched
-from scanshift.slides.as_scanned import held_out_as_scanned
 from scanshift.slides.matched_pixels import open_pairs
+from scanshift.slides.recutting import held_out_as_scanned
 
 with running(snakemake.params) as job, claim(job.request) as device:
     index, pairs = open_pairs(job.pairs)

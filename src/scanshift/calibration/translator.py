@@ -20,7 +20,7 @@ from scanshift.models.feeding import Feeder
 from scanshift.models.inference import to_device
 from scanshift.slides.pictures import mosaic
 from scanshift.study.calibration import LOSSES, Gan
-from scanshift.transforms.translation import Site
+from scanshift.transforms.base import Site
 
 CHECKPOINT, SAMPLES = "checkpoint.pt", "samples"
 REVERSE = "reverse"  # inside a translator's folder: the generator from the target to the source

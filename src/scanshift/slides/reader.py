@@ -13,12 +13,11 @@ from PIL import Image
 
 from scanshift.base.errors import UnreadableSlide
 from scanshift.slides.aperio import AperioBackend
-from scanshift.slides.backends import Backend, OpenSlideBackend, PillowBackend
+from scanshift.slides.backends import Backend, OpenSlideBackend, PillowBackend, upright
 from scanshift.slides.colour import on_white, srgb_transform
 from scanshift.slides.dicom import DicomBackend
 from scanshift.slides.formats import BY_BIOFORMATS, PARTLY_READ, UnreadFormat, advice, refuse_unread
 from scanshift.slides.maps import Area
-from scanshift.slides.orientation import upright
 from scanshift.slides.tiff import TiffBackend
 from scanshift.study.settings import Patches
 from scanshift.study.sheet import PLAUSIBLE_MPP

@@ -1,11 +1,14 @@
-"""What every correction has in common."""
+"""What every correction has in common, and every way of making the source's patches look like the target's."""
 
 from enum import StrEnum
-from typing import ClassVar, Self
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
+from scanshift.slides.arrays import PixelStore
+
 State = dict[str, np.ndarray]
+Site = tuple[PixelStore, np.ndarray]  # a scanner's patches, and the rows that fitting may see
 
 
 class Level(StrEnum):
@@ -81,3 +84,13 @@ class NoCorrection(Correction):
 
     def transform(self, new: np.ndarray) -> np.ndarray:
         return new
+
+
+class Translation(Protocol):
+    """`stains.Normaliser` and `translator.Translator` are the two kinds."""
+
+    def fit(self, source: Site, template: Site) -> Self:
+        """Learn the map from the source's patches to the template's. No patch needs a partner."""
+
+    def transform(self, patches: np.ndarray) -> np.ndarray:
+        """uint8 patches of the source, N x H x W x 3, as the target would have seen them."""

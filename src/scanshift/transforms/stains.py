@@ -14,7 +14,7 @@ from scanshift.base.errors import InputError
 from scanshift.base.sampling import subset
 from scanshift.slides.pixels import PixelStore
 from scanshift.study.arms import MACENKO, REINHARD
-from scanshift.transforms.translation import Site
+from scanshift.transforms.base import Site
 
 Recolour = Callable[[np.ndarray], np.ndarray]  # from and to RGB in levels, with channels last
 
