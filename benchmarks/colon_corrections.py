@@ -30,7 +30,7 @@ from scanshift.models.inference import run
 from scanshift.models.training import fit, labelled_examples, new_classifier, save_trained
 from scanshift.models.weights import fetch, load_backbone
 from scanshift.scores.feature_files import read_features
-from scanshift.slides.pixels import PixelStore
+from scanshift.slides.arrays import PixelStore
 from scanshift.stats.calls import Rules, changed_calls
 from scanshift.study.settings import Model
 from scanshift.study.splits import stratified_splits

@@ -25,7 +25,7 @@ from scanshift.models.device import Device, claim
 from scanshift.models.inference import run
 from scanshift.models.training import Examples, Gradients, fit, new_classifier
 from scanshift.models.weights import fetch, load_backbone
-from scanshift.slides.pixels import PixelStore
+from scanshift.slides.arrays import PixelStore
 from scanshift.stats import ks_test, mmd_test
 from scanshift.study.config import Compute
 from scanshift.study.hardware import Request

@@ -14,7 +14,8 @@ from timing import timed
 
 from scanshift.models.device import CPU
 from scanshift.models.feeding import Feeder
-from scanshift.slides.pixels import PixelStore, write_pixels
+from scanshift.slides.arrays import PixelStore
+from scanshift.slides.pixels import write_pixels
 from scanshift.slides.tiling import tile_cohort
 from scanshift.study.plan import load_study
 from scanshift.study.settings import Patches

@@ -2,8 +2,8 @@ from scanshift.pipeline.job import running
 
 from scanshift.base.storage import merge, read_findings, read_frame, write_findings
 from scanshift.pipeline.patch_acceptance import PatchOutputs, judge_patch_models
+from scanshift.slides.arrays import PixelStore
 from scanshift.slides.changed_specimens import changed_patches
-from scanshift.slides.pixels import PixelStore
 from scanshift.validation.rescans import unmatched_paths
 
 with running(snakemake.params) as job:

@@ -2,7 +2,7 @@ from scanshift.pipeline.job import running
 
 from scanshift.base.storage import read_frame, write_findings
 from scanshift.calibration.audit import AuditedPatches, audit_arms
-from scanshift.slides.pixels import PixelStore
+from scanshift.slides.arrays import PixelStore
 
 with running(snakemake.params) as job:
     stores = {

@@ -4,7 +4,7 @@ from scanshift.base.storage import merge, read_frame, write_findings, write_fram
 from scanshift.models.classifier import load_classifier
 from scanshift.models.device import claim
 from scanshift.models.encoding import encode
-from scanshift.slides.pixels import PixelStore
+from scanshift.slides.arrays import PixelStore
 
 with running(snakemake.params) as job, claim(job.request) as device:
     model, what = load_classifier(job.model), "features of the pooled model"

@@ -10,7 +10,7 @@ from scanshift.base.storage import read_frame, tagged, whole, write_findings
 from scanshift.calibration.translator import Translator
 from scanshift.models.device import claim
 from scanshift.pipeline.planning.paths import CHECKPOINTS
-from scanshift.slides.pixels import PixelStore
+from scanshift.slides.arrays import PixelStore
 
 with running(snakemake.params) as job, claim(job.request) as device:
     training, template = np.flatnonzero(read_frame(job.store.index)["split"] == "train"), PixelStore(job.template)

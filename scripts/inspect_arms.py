@@ -5,7 +5,7 @@ from scanshift.calibration.inspection import inspect_arms
 from scanshift.models.classifier import load_classifier
 from scanshift.models.device import claim
 from scanshift.models.weights import load_backbone
-from scanshift.slides.pixels import PixelStore
+from scanshift.slides.arrays import PixelStore
 
 with running(snakemake.params) as job, claim(job.request) as device:
     findings = inspect_arms(

@@ -3,7 +3,7 @@ from scanshift.pipeline.job import running
 import numpy as np
 
 from scanshift.base.storage import read_frame
-from scanshift.slides.pixels import PixelStore, write_array
+from scanshift.slides.arrays import PixelStore, write_array
 from scanshift.transforms.stains import Normaliser
 
 with running(snakemake.params) as job:

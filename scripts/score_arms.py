@@ -3,7 +3,7 @@ from scanshift.pipeline.job import running
 from scanshift.base.storage import merge, read_frame, write_findings, write_frame
 from scanshift.calibration.arms import score_arms
 from scanshift.models.device import claim
-from scanshift.slides.pixels import PixelStore
+from scanshift.slides.arrays import PixelStore
 
 with running(snakemake.params) as job, claim(job.request) as device:
     logits, patients, findings = score_arms(

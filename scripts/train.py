@@ -7,7 +7,7 @@ from scanshift.base.tables import matrix
 from scanshift.models.classifier import reference
 from scanshift.models.device import claim
 from scanshift.models.training import fit, labelled_examples, new_classifier, save_trained
-from scanshift.slides.pixels import PixelStore
+from scanshift.slides.arrays import PixelStore
 
 with running(snakemake.params) as job, claim(job.request) as device, whole(job.output("folder")) as folder:
     what = f"training {job.output('folder')}"

@@ -3,7 +3,7 @@ from scanshift.pipeline.job import running
 from scanshift.base.storage import read_frame, whole
 from scanshift.calibration.arms import train_arm
 from scanshift.models.device import claim
-from scanshift.slides.pixels import PixelStore
+from scanshift.slides.arrays import PixelStore
 
 with running(snakemake.params) as job, claim(job.request) as device, whole(job.output("folder")) as folder:
     train_arm(

@@ -2,7 +2,7 @@ from scanshift.pipeline.job import running
 
 from scanshift.models.cyclegan import load_generator, translate
 from scanshift.models.device import claim
-from scanshift.slides.pixels import PixelStore, write_array
+from scanshift.slides.arrays import PixelStore, write_array
 
 with running(snakemake.params) as job, claim(job.request) as device:
     pixels = PixelStore(job.pixels)

@@ -21,8 +21,8 @@ from scanshift.models.device import CPU
 from scanshift.pipeline.planning.planner import Planner
 from scanshift.report.blocks import Results
 from scanshift.report.calibration import verdicts
+from scanshift.slides.arrays import PixelStore
 from scanshift.slides.nuclei import given_nuclei, nuclear_features, segment
-from scanshift.slides.pixels import PixelStore
 from scanshift.slides.scanning import Scan
 from scanshift.stats.classification import log_odds
 from scanshift.study.calibration import Filter, Gan

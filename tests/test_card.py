@@ -33,7 +33,7 @@ from scanshift.models.weights import fetch
 from scanshift.pipeline.conclusions import conclude
 from scanshift.shift.discriminator import pad
 from scanshift.shift.result_warnings import device_warnings
-from scanshift.slides.pixels import PixelStore
+from scanshift.slides.arrays import PixelStore
 from scanshift.study.calibration import Gan
 from scanshift.study.config import Compute, Pad
 from scanshift.study.hardware import Request

@@ -17,8 +17,8 @@ from scanshift.report.blocks import Results
 from scanshift.report.causes import cause_sentence
 from scanshift.shift.model_causes import ExplainedModel, find_cause, model_causes
 from scanshift.slides.appearance import grey, sharpness
+from scanshift.slides.arrays import PixelStore
 from scanshift.slides.matching import match
-from scanshift.slides.pixels import PixelStore
 from scanshift.slides.recutting import Frame, recut
 from scanshift.slides.tiling import tile_cohort
 from scanshift.study.cohort import Cohort

@@ -17,7 +17,7 @@ from scanshift.models.feeding import Feeder
 from scanshift.models.inference import recording, run
 from scanshift.models.training import Examples, balanced_steps, fit, new_classifier
 from scanshift.models.weights import fetch, load_backbone
-from scanshift.slides.pixels import PixelStore
+from scanshift.slides.arrays import PixelStore
 from scanshift.stats import mmd_test
 from scanshift.study.config import Compute
 from scanshift.study.hardware import Request

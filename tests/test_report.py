@@ -17,8 +17,8 @@ from scanshift.pipeline.provenance import record
 from scanshift.report.page import write_report
 from scanshift.report.terminal import verdicts_text
 from scanshift.shift.bbsd import compare_outputs
+from scanshift.slides.arrays import PixelStore
 from scanshift.slides.changed_specimens import changed_patches
-from scanshift.slides.pixels import PixelStore
 from scanshift.study.acceptance import Acceptance, HeldOutSpecimen, Judged
 
 TRUTH = np.tile([0, 0, 1, 1], 60)

@@ -21,8 +21,9 @@ from scanshift.demo.tissue import section
 from scanshift.shift.appearance import odd_slides
 from scanshift.slides import backends
 from scanshift.slides.appearance import measure_all
+from scanshift.slides.arrays import PixelStore
 from scanshift.slides.grid import grid
-from scanshift.slides.pixels import PixelStore, write_pixels
+from scanshift.slides.pixels import write_pixels
 from scanshift.slides.reader import SlideReader
 from scanshift.slides.tiling import tile_cohort
 from scanshift.study.cohort import Cohort, slide_stamps

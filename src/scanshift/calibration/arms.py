@@ -17,9 +17,9 @@ from scanshift.models.classifier import Classifier, load_classifier, save_classi
 from scanshift.models.device import Device
 from scanshift.models.inference import run
 from scanshift.models.training import fit, labelled_examples, new_classifier, save_trained
+from scanshift.slides.arrays import PixelStore
 from scanshift.slides.nuclei import STAINS
 from scanshift.slides.pictures import heat_map, picture
-from scanshift.slides.pixels import PixelStore
 from scanshift.slides.scanning import Scan
 from scanshift.study import calibration
 from scanshift.study.arms import ARMS, images_name

@@ -13,9 +13,9 @@ from scanshift.base.sampling import subset
 from scanshift.base.storage import Findings, merge, note, tagged
 from scanshift.shift.appearance import colour_distance, compare_sets, contrasts, patch_values, summarise
 from scanshift.slides.appearance import COLOUR, measure_all
+from scanshift.slides.arrays import PixelStore
 from scanshift.slides.nuclei import FEATURES, given_nuclei, nuclear_features, segment
 from scanshift.slides.pictures import SHOWN, mosaic, picture
-from scanshift.slides.pixels import PixelStore
 from scanshift.study.arms import CROSS_ORGAN, NONE, SAME_ORGAN, images_name, template_name
 from scanshift.study.cohort import Cohort
 

@@ -19,8 +19,8 @@ from scanshift.models.classifier import Classifier
 from scanshift.models.device import Device
 from scanshift.models.inference import run, to_device
 from scanshift.shift.mmd import mmd_row
+from scanshift.slides.arrays import PixelStore
 from scanshift.slides.pictures import SHOWN, mosaic, picture
-from scanshift.slides.pixels import PixelStore
 from scanshift.stats.mmd import principal_components
 from scanshift.study.arms import CROSS_ORGAN, images_name
 from scanshift.study.config import Mmd

@@ -16,7 +16,8 @@ from scanshift.models.device import Device
 from scanshift.models.inference import run
 from scanshift.models.slide_level.bags import Bag, Bags
 from scanshift.models.slide_level.models import SlideModel
-from scanshift.slides.pixels import READ_BYTES, read_patches
+from scanshift.slides.arrays import READ_BYTES
+from scanshift.slides.pixels import read_patches
 from scanshift.slides.reader import SlideReader
 from scanshift.study.settings import Patches
 from scanshift.study.sheet import Slide

@@ -15,7 +15,7 @@ from scanshift.models.device import Device
 from scanshift.models.inference import MAX_ACTIVATIONS, recording, run
 from scanshift.models.runner import Runner
 from scanshift.slides.appearance import colour_moments, match_moments
-from scanshift.slides.pixels import PixelStore
+from scanshift.slides.arrays import PixelStore
 
 MOMENT_PATCHES = 4000
 

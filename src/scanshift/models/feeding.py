@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from scanshift.models.device import Device
-from scanshift.slides.pixels import PixelStore
+from scanshift.slides.arrays import PixelStore
 
 Inputs = np.ndarray | PixelStore
 

@@ -22,8 +22,9 @@ from scanshift.models.slide_level.bags import Bags, open_bags
 from scanshift.models.slide_level.models import is_slide_model, load_slide_model
 from scanshift.models.weights import load_backbone
 from scanshift.pipeline.planning.correction import Correct
+from scanshift.slides.arrays import PixelStore
 from scanshift.slides.matched_pixels import open_pairs
-from scanshift.slides.pixels import PixelStore, open_patches, write_pixels
+from scanshift.slides.pixels import open_patches, write_pixels
 from scanshift.slides.recutting import held_out_as_scanned
 from scanshift.slides.stores import write_store
 from scanshift.transforms.base import Correction, Level

@@ -14,7 +14,7 @@ from scanshift.models.device import Device
 from scanshift.models.inference import run
 from scanshift.models.runner import Runner
 from scanshift.shift.matched import agreement, retrieval
-from scanshift.slides.pixels import PixelStore
+from scanshift.slides.arrays import PixelStore
 from scanshift.slides.streaming import Stream
 
 ABOUT = ["specimen", "unit", "label", "path", "x", "y", "extent"]

@@ -19,7 +19,7 @@ from scanshift.models.classifier import Classifier
 from scanshift.models.device import Device
 from scanshift.models.inference import run
 from scanshift.scores.calls import scores_of
-from scanshift.slides.pixels import PixelStore
+from scanshift.slides.arrays import PixelStore
 from scanshift.slides.recutting import Frame, Recut, recut, stored_pairs
 from scanshift.stats.calls import calls_of
 from scanshift.study.cohort import Cohort

@@ -9,8 +9,8 @@ from scanshift.base.errors import InputError
 from scanshift.base.rows.acceptance import ChangedCall
 from scanshift.base.rows.attachments import Picture, PictureAbout
 from scanshift.base.storage import Findings
+from scanshift.slides.arrays import PixelStore
 from scanshift.slides.pictures import fitted, mosaic, picture
-from scanshift.slides.pixels import PixelStore
 from scanshift.slides.reader import SlideReader
 from scanshift.study.settings import Patches
 from scanshift.study.sheet import Slide

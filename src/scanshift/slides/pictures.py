@@ -13,9 +13,9 @@ from scanshift.base.palette import class_colour
 from scanshift.base.rows.attachments import Picture, PictureAbout
 from scanshift.base.sampling import subset
 from scanshift.base.storage import Findings
+from scanshift.slides.arrays import PixelStore
 from scanshift.slides.grid import Tiling
 from scanshift.slides.maps import Area, with_cells
-from scanshift.slides.pixels import PixelStore
 
 SIDE = 400
 SHOWN = 8  # patches in a row

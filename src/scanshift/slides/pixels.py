@@ -10,27 +10,12 @@ import pandas as pd
 from scanshift.base.encoded import PLACE
 from scanshift.base.keys import stage_key
 from scanshift.base.storage import read_frame
-from scanshift.slides.arrays import READ_BYTES, PixelStore, array_file, write_array, write_header
 from scanshift.slides.reader import SlideReader
 from scanshift.slides.stores import write_store
 from scanshift.slides.streaming import Stream
 from scanshift.study.cohort import Cohort
 from scanshift.study.settings import Patches
 from scanshift.study.sources import PatchSource
-
-__all__ = [
-    "READ_BYTES",
-    "PixelStore",
-    "SlidePixels",
-    "array_file",
-    "open_patches",
-    "pixel_settings",
-    "read_patches",
-    "turned",
-    "write_array",
-    "write_header",
-    "write_pixels",
-]
 
 MAX_RUN_PIXELS = 4096  # width of one read, in pixels of the level that is read
 

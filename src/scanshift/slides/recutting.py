@@ -13,10 +13,11 @@ import numpy as np
 import pandas as pd
 
 from scanshift.base.rows.matched import RegistrationRow
+from scanshift.slides.arrays import PixelStore
 from scanshift.slides.grid import patch_extent
 from scanshift.slides.matched_pixels import AFFINE, MatchedPixels
 from scanshift.slides.matching import REGISTERED
-from scanshift.slides.pixels import PixelStore, turned
+from scanshift.slides.pixels import turned
 from scanshift.slides.reader import SlideReader
 from scanshift.slides.registration import IDENTITY, apply, cut
 from scanshift.study.cohort import Cohort

@@ -14,10 +14,11 @@ from scanshift.base.logs import progress
 from scanshift.base.rows.calibration import Filtered
 from scanshift.slides.annotations import annotations_of
 from scanshift.slides.appearance import grey, sharpness
+from scanshift.slides.arrays import READ_BYTES
 from scanshift.slides.maps import Area
 from scanshift.slides.masks import placed_mask
 from scanshift.slides.pictures import fitted
-from scanshift.slides.pixels import READ_BYTES, read_patches
+from scanshift.slides.pixels import read_patches
 from scanshift.slides.reader import SlideReader
 from scanshift.slides.tiling import tile_slide
 from scanshift.slides.tissue import mask_shares

@@ -12,7 +12,7 @@ import numpy as np
 
 from scanshift.base.errors import InputError
 from scanshift.base.sampling import subset
-from scanshift.slides.pixels import PixelStore
+from scanshift.slides.arrays import PixelStore
 from scanshift.study.arms import MACENKO, REINHARD
 from scanshift.transforms.base import Site
 
