@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 import pandas as pd
 
 from scanshift.base.digests import derive_seed
@@ -24,16 +23,6 @@ def rows_of_model(predictions: pd.DataFrame, model: str) -> pd.DataFrame:
     return rows.drop(columns=logits.columns[logits.isna().all()])
 
 
-def _with_tissue(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows[rows["n_patches"] > 0].reset_index(drop=True)
-
-
-def _scores(rows: pd.DataFrame) -> np.ndarray:
-    """Slides x 1 for two classes, and else slides x classes."""
-    logits = matrix(rows, "logit")
-    return rows[["score_0"]].to_numpy() if logits.shape[1] == 2 else scores_of(logits, None)
-
-
 def _for_plain_scores(findings: Findings, tested: pd.DataFrame) -> None:
     """A score on its own scale is no probability, so what rests on one is taken out."""
     findings.pop("estimates", None)
@@ -51,10 +40,13 @@ def compare_slides(
     classes, cutoff = judged.classes, judged.cutoff
     tested, output = select(away, split="test"), Output(away["output"][0])
     options = {"draws": draws, "n_resamples": n_resamples, "seed": derive_seed(seed, model)}
-    found = compare_outputs(_with_tissue(home), _with_tissue(away), classes, cutoff=cutoff, **options)
+    home, away = (rows[rows["n_patches"] > 0].reset_index(drop=True) for rows in (home, away))
+    found = compare_outputs(home, away, classes, cutoff=cutoff, **options)
     if output == Output.SCORE and cutoff is not None:
         _for_plain_scores(found, tested)
-    parts: list[Findings] = [found, {"slide_scores": score_rows(tested, _scores(tested), classes)}]
+    logits = matrix(tested, "logit")
+    scores = tested[["score_0"]].to_numpy() if logits.shape[1] == 2 else scores_of(logits, None)
+    parts: list[Findings] = [found, {"slide_scores": score_rows(tested, scores, classes)}]
     if caution := caution_about(model, output, [] if cutoff is None else [cutoff]):
         parts.append(note(f"{caution} set its `output` to `logits`."))
     if len(empty := select(tested, n_patches=0)):

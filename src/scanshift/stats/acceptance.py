@@ -117,9 +117,7 @@ def _more_needed(found: Sequence[Counts], n_units: int, alpha: float) -> int | N
         grown = (_after(counts, more, n_units, PROBABLY) for counts in found)
         return all(tally.within(counts.margin, alpha) for counts in grown for tally in counts.worst)
 
-    if not settled(MAX_MORE):
-        return None
-    return 1 + bisect_left(range(1, MAX_MORE), True, key=settled)
+    return 1 + bisect_left(range(1, MAX_MORE), True, key=settled) if settled(MAX_MORE) else None
 
 
 def _decide(criteria: Sequence[Criterion]) -> Decision:

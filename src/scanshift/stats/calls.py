@@ -75,7 +75,7 @@ def as_scores(scores: ArrayLike) -> np.ndarray:
     return values if values.dtype.kind == "f" else values.astype(float)
 
 
-def _failed(scores: np.ndarray) -> np.ndarray:
+def failed_scans(scores: np.ndarray) -> np.ndarray:
     return np.isnan(scores) if scores.ndim == 1 else np.isnan(scores).any(axis=1)
 
 
@@ -100,11 +100,11 @@ def calls_of(scores: ArrayLike, cutoff: Cutoff = None) -> np.ndarray:
     """
     values, cutoffs = as_scores(scores), cutoffs_of(cutoff)
     if values.ndim == 2 and not len(cutoffs):
-        return np.where(_failed(values), FAILED, values.argmax(axis=1))
+        return np.where(failed_scans(values), FAILED, values.argmax(axis=1))
     if values.ndim == 2 and values.shape[1] != 2:
         raise InputError(f"A cut-off applies to one score, and there are {values.shape[1]} classes. Name its class.")
     score = values if values.ndim == 1 else values[:, 1]
-    return np.where(_failed(values), FAILED, np.searchsorted(cutoffs.astype(values.dtype), score, side="right"))
+    return np.where(failed_scans(values), FAILED, np.searchsorted(cutoffs.astype(values.dtype), score, side="right"))
 
 
 def moved(reference: np.ndarray, new: np.ndarray, tolerance: float) -> np.ndarray:

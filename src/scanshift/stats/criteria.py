@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scanshift.base.acceptance_terms import Kind
-from scanshift.stats.calls import FAILED, MAX_LOSS, Rules, calls_of, changed_calls, count_calls, moved
+from scanshift.stats.calls import FAILED, MAX_LOSS, Rules, changed_calls, count_calls, failed_scans, moved
 from scanshift.stats.limits import Difference, PairedDifference, Share, Tally
 
 UNLABELLED = -1
@@ -67,36 +67,22 @@ def _subsets(reference: ScannerCases, rules: Rules) -> list[tuple[int | None, np
 
 
 def changes(reference: ScannerCases, new: ScannerCases, rules: Rules) -> list[Counts]:
-    changed = changed_calls(reference.scores, new.scores, rules)
-    surely = changed & (new.calls != FAILED)
-    return [
-        Counts(
-            Kind.CHANGED if call is None else Kind.CHANGED_IN_CALL,
-            call,
-            margin,
-            worst=(reference.share(changed, among),),
-            best=(reference.share(surely, among),),
-        )
-        for call, among, margin in _subsets(reference, rules)
-    ]
+    changed, found = changed_calls(reference.scores, new.scores, rules), []
+    for call, among, margin in _subsets(reference, rules):
+        worst, best = reference.share(changed, among), reference.share(changed & (new.calls != FAILED), among)
+        found.append(Counts(Kind.CHANGED if call is None else Kind.CHANGED_IN_CALL, call, margin, (worst,), (best,)))
+    return found
 
 
 def excesses(reference: ScannerCases, new: ScannerCases, repeat: np.ndarray, rules: Rules) -> list[Counts]:
     """A case without a repeat excuses no change in the upper limit, and any change in the lower."""
-    changed = changed_calls(reference.scores, new.scores, rules)
-    surely = changed & (new.calls != FAILED)
+    changed, found = changed_calls(reference.scores, new.scores, rules), []
     noise = changed_calls(reference.scores, repeat, rules)
-    seen_noise = noise & (calls_of(repeat, rules.cutoff) != FAILED)
-    return [
-        Counts(
-            Kind.EXCESS if call is None else Kind.EXCESS_IN_CALL,
-            call,
-            margin,
-            worst=(reference.difference(changed, seen_noise, among),),
-            best=(reference.difference(surely, noise, among),),
-        )
-        for call, among, margin in _subsets(reference, rules)
-    ]
+    for call, among, margin in _subsets(reference, rules):
+        worst = reference.difference(changed, noise & ~failed_scans(repeat), among)
+        best = reference.difference(changed & (new.calls != FAILED), noise, among)
+        found.append(Counts(Kind.EXCESS if call is None else Kind.EXCESS_IN_CALL, call, margin, (worst,), (best,)))
+    return found
 
 
 def net_changes(reference: ScannerCases, new: ScannerCases, rules: Rules) -> list[Counts]:

@@ -65,9 +65,7 @@ def partners(rows: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
 
 def scores_at(table: ScoreTable, positions: np.ndarray) -> np.ndarray:
     """NaN where the position is -1."""
-    scores = table.scores[positions]
-    scores[positions < 0] = np.nan
-    return scores
+    return np.concatenate([table.scores, np.full_like(table.scores[:1], np.nan)])[positions]
 
 
 def _labels(labels: np.ndarray) -> np.ndarray | None:
@@ -131,7 +129,6 @@ def cases_of(table: ScoreTable, reference: str, target: str, *, other_cases: boo
         new=scores_at(table, rescans),
         specimens=before["specimen"].to_numpy(object),
         units=before["unit"].to_numpy(object),
-        labels=_labels(before["label"].to_numpy()),
         paired=paired,
         patches="part" in before,
         classes=table.classes,
@@ -145,5 +142,5 @@ def cases_of(table: ScoreTable, reference: str, target: str, *, other_cases: boo
         cases.repeat = None if np.isnan(repeat).all() else repeat
     else:
         cases.new_specimens, cases.new_units = after["specimen"].to_numpy(object), after["unit"].to_numpy(object)
-        cases.new_labels = _labels(after["label"].to_numpy())
+        cases.labels, cases.new_labels = _labels(before["label"].to_numpy()), _labels(after["label"].to_numpy())
     return cases

@@ -87,13 +87,8 @@ class ScoredSheet:
         return {"slide_scores": score_rows(self.scorer.rows, by_class, self.scorer.classes or [None])}
 
     def settings(self) -> dict[str, Any]:
-        model, classes = self.scorer.model, self.scorer.classes
-        return {
-            "model": self.file and str(self.file),
-            "factory": self.factory,
-            "output": model.output,
-            "classes": classes,
-        }
+        file, output = self.file and str(self.file), self.scorer.model.output
+        return {"model": file, "factory": self.factory, "output": output, "classes": self.scorer.classes}
 
     def inputs(self) -> list[dict[str, str]]:
         """The sheet, the model's files, and for each scanner the digest of its files' digests, in the sheet's order."""
