@@ -20,7 +20,7 @@ from scanshift.pipeline.preflight.inventory import SLIDE_SUFFIX
 from scanshift.scores.feature_files import is_feature_file, read_features, rewrite_features
 from scanshift.scores.feature_sheets import feature_files_in, is_feature_folder, lists_feature_files, read_feature_sheet
 from scanshift.scores.table_files import read_table
-from scanshift.study.sheet import PLAUSIBLE_MPP
+from scanshift.study.sheet import require_plausible
 from scanshift.study.stored_features import HDF5_SUFFIXES
 from scanshift.transforms.base import Level
 from scanshift.transforms.pixels import PixelCorrection
@@ -168,10 +168,7 @@ def _write(
     compression: str,
 ) -> Iterator[str | Path]:
     """Yields what to tell the user, and the path of each file once it is written."""
-    if mpp is not None and not PLAUSIBLE_MPP[0] <= mpp <= PLAUSIBLE_MPP[1]:
-        raise InputError(
-            f"--mpp {mpp} is not a number of µm per pixel from {PLAUSIBLE_MPP[0]} to {PLAUSIBLE_MPP[1]:g}."
-        )
+    require_plausible(mpp)
     paths = [Path(path) for path in inputs]
     tasks = [task for path in paths for task in _tasks(path, stored, scanner)]
     for task in tasks:

@@ -24,11 +24,11 @@ from scanshift.pipeline.provenance import record
 from scanshift.report.page import write_report
 from scanshift.report.terminal import verdicts_text
 from scanshift.report.wording import note_lines
-from scanshift.scores.classes import classified
 from scanshift.scores.column_families import EMBEDDINGS, PROBABILITIES
 from scanshift.scores.scans import numbered_scans
 from scanshift.scores.score_columns import CLASS_PREFIX as CLASS_PREFIX
 from scanshift.scores.score_columns import SUM_TOLERANCE as SUM_TOLERANCE
+from scanshift.scores.score_columns import classified
 from scanshift.scores.vectors import Vectors, read_vectors
 from scanshift.shift.bbsd import compare_outputs
 from scanshift.shift.layers import project_features

@@ -33,7 +33,7 @@ from scanshift.study.calibration import Filter
 from scanshift.study.config import Compute
 from scanshift.study.hardware import Request
 from scanshift.study.settings import Patches
-from scanshift.study.sheet import PLAUSIBLE_MPP, Slide
+from scanshift.study.sheet import Slide, require_plausible
 from scanshift.study.stored_features import is_feature_file
 
 
@@ -96,10 +96,7 @@ def _slides(files: Sequence[Path], patient: str | None, mpp: float | None, masks
         raise InputError(f"No such files: {listing(absent)}.")
     if masks and len(masks) != len(files):
         raise InputError(f"Give --mask once for each slide, in their order; found {len(masks)} for {len(files)}.")
-    if mpp is not None and not PLAUSIBLE_MPP[0] <= mpp <= PLAUSIBLE_MPP[1]:
-        raise InputError(
-            f"--mpp {mpp} is not a number of µm per pixel from {PLAUSIBLE_MPP[0]} to {PLAUSIBLE_MPP[1]:g}."
-        )
+    require_plausible(mpp)
     mask_of = dict(zip(files, map(str, masks or []), strict=False))
     return [
         Slide(str(file), str(file), "", file.stem, patient or file.stem, "test", mpp=mpp, mask=mask_of.get(file))

@@ -194,3 +194,9 @@ def refuse_many_scanners(scanners: Collection[str], path: Path) -> None:
             f"{path} names {len(scanners)} scanners, and the limit is {MAX_SCANNERS}: {listing(sorted(scanners))}. "
             "Are the columns in the order of the header?"
         )
+
+
+def require_plausible(mpp: float | None) -> None:
+    low, high = PLAUSIBLE_MPP
+    if mpp is not None and not low <= mpp <= high:
+        raise InputError(f"--mpp {mpp} is not a number of µm per pixel from {low} to {high:g}.")

@@ -93,8 +93,7 @@ class _Attacher:
             if not are_alike(self.probes[slide].scanned for slide in slides):
                 self.found.leave_out(file, Reason.AMBIGUOUS)
                 for slide in slides:
-                    stated = self.attached.probes[slide].stated_size
-                    if stated != self.probes[slide].size:
+                    if self.attached.probes[slide].stated_size != self.probes[slide].size:
                         del self.attached.files[slide], self.attached.probes[slide]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from scanshift.base.rows.cohort import DesignRow
 from scanshift.base.spreadsheets import aligned
+from scanshift.base.storage import Findings
 from scanshift.pipeline.preflight import acceptance_checks
 from scanshift.pipeline.preflight.facts import StudyFacts
 from scanshift.pipeline.preflight.warnings import find_warnings
@@ -130,3 +131,8 @@ def describe(facts: StudyFacts) -> Iterator[str]:
     for section in SECTIONS:
         yield from section(facts)
     yield from (f"\nWarning: {text}" for text in find_warnings(facts))
+
+
+def review(study: Study) -> Findings:
+    facts = StudyFacts(study)
+    return {"design": design(facts), "notes": [{"level": "warning", "text": text} for text in find_warnings(facts)]}

@@ -1,22 +1,27 @@
-"""The first settings of a study, from what its slides or feature files are like."""
+"""The study that `scanshift init` drafts: its first settings, and its files."""
 
+import csv
+import json
 import os
 import re
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil, comb
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-from scanshift.base.errors import InputError
-from scanshift.pipeline.preflight.errors import find_errors
+from jinja2 import Environment, PackageLoader
+
+from scanshift.base.errors import InputError, listing
+from scanshift.base.spreadsheets import defuse
+from scanshift.pipeline.preflight.check import find_errors
 from scanshift.pipeline.preflight.facts import StudyFacts
+from scanshift.pipeline.preflight.inventory import Inventory
 from scanshift.pipeline.preflight.memo import Memo
 from scanshift.pipeline.preflight.probes import Probe, Size
-from scanshift.pipeline.preflight.study_files import STUDY, render, write_study
 from scanshift.study.config import Config
 from scanshift.study.plan import load_study
 from scanshift.study.sheet import Row
@@ -26,6 +31,51 @@ USUAL_SIZE, CUT_SIZES = 224, range(16, 513)
 NORMAL = re.compile(
     r"(normal|benign|healthy|negative|background|stroma|control)\b|no[nt]?[ _-]|non(tumo|neo|mal|can)", re.I
 )
+STUDY, SHEET, LEFT_OUT = "study.yaml", "slides.csv", "left_out.csv"
+LEFT_OUT_HEADER = "file,left out since such files,detail"
+
+
+def refuse_to_overwrite(out: Path) -> None:
+    if existing := [str(out / name) for name in (STUDY, SHEET) if os.path.lexists(out / name)]:
+        raise InputError(f"{listing(existing)} would be overwritten. Choose another folder with --out.")
+
+
+def render(template: str, **values: Any) -> str:
+    """A study's text, from a template in this package. Its filter `quoted` keeps a user's name text in YAML."""
+    templates = Environment(
+        loader=PackageLoader("scanshift.pipeline.preflight", "."), trim_blocks=True, keep_trailing_newline=True
+    )
+    templates.filters["quoted"] = lambda text: json.dumps(text, ensure_ascii=False)
+    return templates.get_template(template).render(**values)
+
+
+def write_study(out: Path, text: str, columns: Sequence[str], rows: Iterable[Mapping[str, str]]) -> str:
+    """Writes the study and its sheet, and says so."""
+    out.mkdir(parents=True, exist_ok=True)
+    with (out / SHEET).open("x", newline="", encoding="utf-8-sig") as stream:
+        writer = csv.DictWriter(stream, columns)
+        writer.writeheader()
+        writer.writerows({key: defuse(value) for key, value in row.items()} for row in rows)
+    with (out / STUDY).open("x", encoding="utf-8") as stream:
+        stream.write(text)
+    return f"Wrote {out / SHEET} and {out / STUDY}."
+
+
+def write_left_out(out: Path, found: Inventory) -> Iterator[str]:
+    """The whole list, of which messages name only the first files. It replaces an earlier one, and nothing else."""
+    path = out / LEFT_OUT
+    if path.is_file() and path.read_bytes().startswith(LEFT_OUT_HEADER.encode("utf-8-sig")):
+        path.unlink()
+    if not found.left_out:
+        return
+    if os.path.lexists(path):
+        yield f"{path} is not scanshift's, so the list of what was left out is not written."
+        return
+    with path.open("x", newline="", encoding="utf-8-sig", errors="backslashreplace") as stream:
+        writer = csv.writer(stream)
+        writer.writerow(LEFT_OUT_HEADER.split(","))
+        writer.writerows(map(defuse, (found.name(file), *why)) for file, why in sorted(found.left_out.items()))
+    yield f"{path} lists all that was left out."
 
 
 @dataclass

@@ -7,11 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from scanshift.base.errors import InputError, listing
-from scanshift.pipeline.preflight.draft import USUAL_SIZE, Draft, class_names, deal_splits, resamples_for
+from scanshift.pipeline.preflight.draft import (
+    STUDY,
+    USUAL_SIZE,
+    Draft,
+    class_names,
+    deal_splits,
+    resamples_for,
+    write_left_out,
+)
 from scanshift.pipeline.preflight.feature_folders import chosen_files, locate
 from scanshift.pipeline.preflight.file_names import compiled, identify, reconcile
 from scanshift.pipeline.preflight.inventory import Inventory, Reason
-from scanshift.pipeline.preflight.study_files import STUDY, write_left_out
 from scanshift.scores.feature_files import holds_features
 from scanshift.study.sheet import Row
 from scanshift.study.stored_features import HDF5_SUFFIXES, is_feature_file

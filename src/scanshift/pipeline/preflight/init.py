@@ -11,12 +11,15 @@ from typing import Any
 from scanshift.base.errors import InputError, listing
 from scanshift.pipeline.preflight.annotation_files import attach
 from scanshift.pipeline.preflight.draft import (
+    STUDY,
     Draft,
     class_names,
     deal_splits,
     may_be_cut,
     patch_settings,
+    refuse_to_overwrite,
     resamples_for,
+    write_left_out,
 )
 from scanshift.pipeline.preflight.feature_init import has_features, has_only_features, init_from_features
 from scanshift.pipeline.preflight.file_names import compiled, identify, reconcile
@@ -25,7 +28,6 @@ from scanshift.pipeline.preflight.memo import Memo
 from scanshift.pipeline.preflight.pixel_checks import interpolation, pyramids
 from scanshift.pipeline.preflight.previews import non_slides, words
 from scanshift.pipeline.preflight.probes import NAME_SEPARATOR, Probe, probe_pixels
-from scanshift.pipeline.preflight.study_files import STUDY, refuse_to_overwrite, write_left_out
 from scanshift.slides.shapes import UNNAMED
 from scanshift.study.sheet import MAX_SCANNERS, Row, Slide
 
