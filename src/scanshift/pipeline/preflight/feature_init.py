@@ -16,8 +16,7 @@ from scanshift.pipeline.preflight.draft import (
     resamples_for,
     write_left_out,
 )
-from scanshift.pipeline.preflight.feature_folders import chosen_files, locate
-from scanshift.pipeline.preflight.file_names import compiled, identify, reconcile
+from scanshift.pipeline.preflight.file_names import chosen_files, compiled, identify, locate, reconcile
 from scanshift.pipeline.preflight.inventory import Inventory, Reason
 from scanshift.scores.feature_files import holds_features
 from scanshift.study.sheet import Row
