@@ -134,7 +134,7 @@ def correct(
     scored = open_scores(table, rules, reading, reference=reference, targets=targets, name=name, **network)
     reference, rules, sheet = scored.reference, scored.rules, None
     if scored.sheet:
-        from scanshift.correction.feature_sheets import FeatureSheet  # imports torch
+        from scanshift.correction.feature_bags import FeatureSheet  # imports torch
 
         sheet = FeatureSheet(scored.sheet)
 

@@ -14,7 +14,7 @@ from scanshift.correction.features import MAX_ROWS
 from scanshift.correction.selection import FEWEST_FOLDS, FOLDS, MIN_PATIENTS
 from scanshift.models.device import Device
 from scanshift.models.inference import run
-from scanshift.slides.pixels import PixelStore
+from scanshift.slides.arrays import PixelStore
 from scanshift.transforms.base import Correction, Level
 from scanshift.transforms.pixels import MAX_SIDE, patches_to_fit
 

@@ -14,15 +14,6 @@ from scanshift.transforms.base import Level
 PATCHES = 6
 
 
-def _shown(trials: Collection[Trial], methods: list[str]) -> dict[str, str]:
-    """Each winner that acts on pixels, with its title. If none does, the one of `methods` that came nearest."""
-    winners = {trial.winner.name: trial.winner.name for trial in trials if trial.winner.level == Level.PIXELS}
-    if winners:
-        return winners
-    best = min(methods, key=lambda method: sum(trial.loss(method) for trial in trials))
-    return {best: f"{best}, not chosen"}
-
-
 def corrected_patches(scans: ScannerPatches, trials: Collection[Trial]) -> list[Picture]:
     """`trials` are those that tried corrections of pixels. No fit has seen the test patches if others sufficed."""
     candidates = {candidate.name: candidate for candidate in scans.of_pixels}
@@ -32,8 +23,10 @@ def corrected_patches(scans: ScannerPatches, trials: Collection[Trial]) -> list[
         side.pixels[side.rows[subset(side.tested if len(side.tested) else np.arange(len(side.rows)), PATCHES)]]
         for side in (scans.reference, scans.new)
     )
+    titles = {trial.winner.name: trial.winner.name for trial in trials if trial.winner.level == Level.PIXELS}
+    nearest = min(candidates, key=lambda method: sum(trial.loss(method) for trial in trials))
     pictures = []
-    for method, title in _shown(trials, list(candidates)).items():
+    for method, title in (titles or {nearest: f"{nearest}, not chosen"}).items():
         corrected = candidates[method].fitted_without(frozenset()).transform(new)
         pictures.append(picture("corrected", mosaic([reference, new, corrected]), title=title))
     return pictures

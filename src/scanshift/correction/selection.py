@@ -69,19 +69,14 @@ def _held_out_scores(
     was_scored = has_score(new)  # a failed scan stays one
     attempts = [(fit, np.flatnonzero(rows & was_scored)) for fit, rows in wanted.items()]
     deep = [(fit, rows) for fit, rows in attempts if fit.level != Level.SCORES and len(rows)]
-    if deep:
-        if rescore is None:
-            raise ValueError("Corrections of features or pixels need `rescore`, which runs the model behind them.")
-        for (fit, rows), values in zip(deep, rescore(deep), strict=True):
-            scores[fit][rows] = values
+    if deep and rescore is None:
+        raise ValueError("Corrections of features or pixels need `rescore`, which runs the model behind them.")
+    for (fit, rows), values in zip(deep, rescore(deep) if rescore else [], strict=True):
+        scores[fit][rows] = values
     for fit, rows in attempts:
         if fit.level == Level.SCORES and len(rows):
             scores[fit][rows] = fit.transform(new[rows])
     return [[scores[fit] for fit in own] for own in fits]
-
-
-def _no_choice(new: np.ndarray) -> Choice:
-    return Choice(NoCorrection(), {NONE: new}, new, too_few=True)
 
 
 def choose_on_rescans(
@@ -109,7 +104,7 @@ def choose_on_rescans(
     """
     patients, names = pd.factorize(units)
     if len(names) < MIN_PATIENTS:
-        return _no_choice(new)
+        return Choice(NoCorrection(), {NONE: new}, new, too_few=True)
     ordered, folds = _in_order(candidates), min(folds, len(names))
     fold_of = assign_folds(units, folds, seed)
     # One fit without folds i and j scores j when i is the outer fold, and i when j is.
@@ -164,7 +159,7 @@ def choose_on_other_cases(
     scored = has_score(new)
     folds = min(FOLDS, len(set(units[scored])), len(set(reference_units)))
     if folds < MIN_PATIENTS:
-        return _no_choice(new)
+        return Choice(NoCorrection(), {NONE: new}, new, too_few=True)
     ordered = _in_order(candidates)
     fold_of = np.full(len(new), -1)
     fold_of[scored] = assign_folds(units[scored], folds, seed)

@@ -81,25 +81,15 @@ class Trial:
 
     def fit(self, devices: Iterable[str] = ()) -> Fit:
         """What the stored correction says of itself."""
-        return Fit(
-            method=self.winner.name,
-            paired=self.cases.paired,
-            n_units=self.before.n_units,
-            verdict=self.verdict,
-            devices=sorted(devices),
-        )
+        method, paired, n_units = self.winner.name, self.cases.paired, self.before.n_units
+        return Fit(method=method, paired=paired, n_units=n_units, verdict=self.verdict, devices=sorted(devices))
 
     def _tried(self, method: str) -> Tried:
         if not self.results:
             return Tried(method=method, verdict=Decision.UNDECIDED)
         result = self.results[method]
-        return Tried(
-            method=method,
-            changed=result.changed,
-            changed_low=result.changed_low,
-            changed_high=result.changed_high,
-            verdict=result.verdict,
-        )
+        limits = Tried(changed=result.changed, changed_low=result.changed_low, changed_high=result.changed_high)
+        return Tried(method=method, verdict=result.verdict) | limits
 
     def findings(self, *, model: str, source: str, target: str, stored: CorrectionChoice) -> Findings:
         """`stored` has the columns that say where the winner is kept and how it is applied."""

@@ -1,36 +1,67 @@
 """What a study's job has to try corrections with. Each part is read when it is first needed."""
 
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
-from torch import nn
+from PIL.ImageCms import PyCMSError
 
+from scanshift.base.errors import InputError
 from scanshift.base.sampling import cap_per_specimen
 from scanshift.base.slide_cache import STUDY_CACHE
 from scanshift.base.storage import read_frame
 from scanshift.calibration.translator import REVERSE
-from scanshift.correction.bag_samples import bag_candidates
 from scanshift.correction.candidates import Candidate
+from scanshift.correction.feature_bags import bag_candidates
 from scanshift.correction.generator import ReverseGenerator
 from scanshift.correction.patch_samples import PatchSide, ScannerPatches, matched_sides
 from scanshift.correction.rescoring import BagOutputs, Encodings, reencoder
-from scanshift.correction.slide_metadata import by_profiles
+from scanshift.correction.slide_files import device_of
 from scanshift.models.device import Device
 from scanshift.models.runner import Runner
-from scanshift.models.slide_level.bags import Bags, open_bags
+from scanshift.models.slide_level.bags import open_bags
 from scanshift.models.slide_level.models import is_slide_model, load_slide_model
 from scanshift.models.weights import load_backbone
 from scanshift.pipeline.planning.correction import Correct
 from scanshift.slides.arrays import PixelStore
 from scanshift.slides.matched_pixels import open_pairs
 from scanshift.slides.pixels import open_patches, write_pixels
+from scanshift.slides.reader import SlideReader
 from scanshift.slides.recutting import held_out_as_scanned
 from scanshift.slides.stores import write_store
+from scanshift.study.cohort import Cohort
 from scanshift.transforms.base import Correction, Level
+from scanshift.transforms.pixels import IccProfile
 from scanshift.validation.cases import Cases
 
 UNPAIRED_PER_SPECIMEN = 50
+
+
+def devices_of(cohort: Cohort) -> set[str]:
+    """A slide that cannot be read says nothing here. The study reports it where it is tiled."""
+    found = set()
+    for slide in cohort.slides:
+        with suppress(InputError):
+            found.add(device_of(slide.file))
+    return {device for device in found if device}
+
+
+def _profile(cohort: Cohort) -> bytes | None:
+    """Of the first slide that opens."""
+    for slide in cohort.slides:
+        with suppress(InputError), SlideReader(slide.file) as reader:
+            return reader.profile
+    return None
+
+
+def by_profiles(new: Cohort, reference: Cohort) -> list[IccProfile]:
+    """The correction that the scanners' ICC profiles give, if they differ and can be read."""
+    own, wanted = _profile(new), _profile(reference)
+    if own != wanted:
+        with suppress(PyCMSError):
+            return [IccProfile.between(own, wanted)]
+    return []
 
 
 class CorrectionInputs:
@@ -40,17 +71,18 @@ class CorrectionInputs:
         self.job, self.device, self.scratch = job, device, scratch
         matched = job.matched
         self.paired = bool(matched and (read_frame(matched.store.index, ["split"])["split"] == "test").any())
-        self.encoder, self.encodings = cache(self._encoder), cache(self._encodings)
-        self.bags, self.bag_outputs = cache(self._bags), cache(self._bag_outputs)
+        self.encoder = cache(lambda name: load_backbone(job.encoders[name], job.scaling))
+        self.encodings = cache(lambda name: Encodings(name, self.encoder(name), self.tested, device))
+        self.bags = cache(lambda scanner, encoder: open_bags(job.bags[scanner][encoder]))
+        self.bag_outputs = cache(self._bag_outputs)
 
     def _ready(self) -> list[Correction]:
         job, ready = self.job, list[Correction]()
         if job.patches and job.patches.icc == "ignore":  # else the profiles were applied as the patches were read
             ready += by_profiles(job.cohorts[job.target], job.cohorts[job.source])
         if job.translator:
-            ready.append(
-                ReverseGenerator.from_folder(Path(job.translator.folder, REVERSE), job.translator.patches.size)
-            )
+            folder, size = Path(job.translator.folder, REVERSE), job.translator.patches.size
+            ready.append(ReverseGenerator.from_folder(folder, size))
         return ready
 
     def _sampled(self, scanner: str) -> PatchSide:
@@ -98,15 +130,6 @@ class CorrectionInputs:
         assert self.job.pairs
         runner = Runner(open_pairs(self.job.pairs)[1], self.device, STUDY_CACHE)
         return runner.outputs(runner.register(self.encoder(encoder), self.job.encoders[encoder], self.job.scaling))
-
-    def _encoder(self, name: str) -> nn.Module:
-        return load_backbone(self.job.encoders[name], self.job.scaling)
-
-    def _encodings(self, encoder: str) -> Encodings:
-        return Encodings(encoder, self.encoder(encoder), self.tested, self.device)
-
-    def _bags(self, scanner: str, encoder: str) -> Bags:
-        return open_bags(self.job.bags[scanner][encoder])
 
     def _bag_outputs(self, encoder: str) -> BagOutputs:
         job = self.job

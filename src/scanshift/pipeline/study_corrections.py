@@ -17,13 +17,12 @@ from scanshift.correction.pictures import corrected_patches
 from scanshift.correction.registry import CORRECTIONS
 from scanshift.correction.rescoring import behind_pixels, patch_rescorer
 from scanshift.correction.selection import FOLDS, Rescorer
-from scanshift.correction.slide_metadata import devices_of
 from scanshift.correction.trial import Trial, is_worth_trying, try_corrections
 from scanshift.models.classifier import load_classifier
 from scanshift.models.device import Device
 from scanshift.models.inference import run
 from scanshift.models.weights import DESCRIPTION
-from scanshift.pipeline.correction_inputs import CorrectionInputs
+from scanshift.pipeline.correction_inputs import CorrectionInputs, devices_of
 from scanshift.pipeline.patch_acceptance import PatchOutputs, cases_of_model
 from scanshift.pipeline.planning.correction import Correct
 from scanshift.pipeline.slide_findings import rows_of_model
@@ -38,24 +37,20 @@ NOT_PAIRED = (
 )
 
 
-def _patch_rescorer(inputs: CorrectionInputs, name: str) -> Rescorer:
+def _rescorer(inputs: CorrectionInputs, name: str, cases: Cases) -> Rescorer:
     model, cutoff, device = inputs.job.models[name], inputs.job.judged[name].cutoff, inputs.device
-    classifier = load_classifier(model.folder)
-    if not model.encoder:
-        return patch_rescorer(behind_pixels(classifier, inputs.tested, device), lambda own: scores_of(own, cutoff))
-    features = inputs.encodings(model.encoder)
-    return patch_rescorer(features, lambda own: scores_of(run(classifier, own, device), cutoff))
-
-
-def _slide_rescorer(inputs: CorrectionInputs, name: str, cases: Cases) -> Rescorer:
-    encoder = inputs.job.models[name].encoder
-    assert encoder
-    outputs = inputs.bag_outputs(encoder)
-    model, cutoff = outputs.models[name], inputs.job.judged[name].cutoff
+    if cases.patches:
+        classifier = load_classifier(model.folder)
+        if not model.encoder:
+            return patch_rescorer(behind_pixels(classifier, inputs.tested, device), lambda own: scores_of(own, cutoff))
+        features = inputs.encodings(model.encoder)
+        return patch_rescorer(features, lambda own: scores_of(run(classifier, own, device), cutoff))
+    outputs = inputs.bag_outputs(model.encoder)
+    network = outputs.models[name]
 
     def as_scores(values: np.ndarray) -> np.ndarray:
-        frame = with_matrix(pd.DataFrame(), "logit", model.as_logits(values))
-        return scores_in(with_matrix(frame, "score", model.as_scores(values).reshape(len(values), -1)), cutoff)
+        frame = with_matrix(pd.DataFrame(), "logit", network.as_logits(values))
+        return scores_in(with_matrix(frame, "score", network.as_scores(values).reshape(len(values), -1)), cutoff)
 
     return outputs.rescorer(name, cases.specimens if cases.new_specimens is None else cases.new_specimens, as_scores)
 
@@ -63,12 +58,11 @@ def _slide_rescorer(inputs: CorrectionInputs, name: str, cases: Cases) -> Rescor
 def _trial(inputs: CorrectionInputs, name: str, cases: Cases) -> Trial:
     job, encoder = inputs.job, inputs.job.models[name].encoder
     rules = job.margins.rules(job.judged[name].cutoff)
-    others, rescore, folds = list[Candidate](), None, FOLDS
+    others = list[Candidate]()
     if is_worth_trying(cases, rules) and (inputs.scans or not cases.patches):
         others = inputs.candidates(encoder, None if cases.patches else cases)
-    if others:
-        rescore = _patch_rescorer(inputs, name) if cases.patches else _slide_rescorer(inputs, name, cases)
-        folds = inputs.scans.folds if inputs.scans else FOLDS
+    rescore = _rescorer(inputs, name, cases) if others else None
+    folds = inputs.scans.folds if others and inputs.scans else FOLDS
     methods = [method for method, kind in CORRECTIONS.items() if kind.level in job.settings.levels]
     return try_corrections(cases, rules, others, rescore=rescore, methods=methods, folds=folds, seed=job.seed)
 
