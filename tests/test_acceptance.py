@@ -11,6 +11,7 @@ from scanshift.base.errors import InputError
 from scanshift.base.tables import select
 from scanshift.commands.accept import accept
 from scanshift.report.acceptance_words import STEPS
+from scanshift.report.wording import NEXT_STEPS as STUDY_STEPS
 from scanshift.stats import acceptance_test
 
 
@@ -133,7 +134,7 @@ def test_every_next_step(step):
 
 
 def test_every_step_has_words():
-    assert set(STEPS) == set(Step)
+    assert {*STEPS, *STUDY_STEPS} == set(Step)
 
 
 def test_topping_up_is_called_a_second_look_unless_it_was_planned():

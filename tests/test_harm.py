@@ -13,7 +13,6 @@ from scanshift.base.tables import with_matrix
 from scanshift.base.terms import Cause, Harm, ShiftVerdict
 from scanshift.pipeline.conclusions import conclude
 from scanshift.pipeline.patch_acceptance import PatchOutputs, judge_patch_models
-from scanshift.report import acceptance_words
 from scanshift.report.wording import NEXT_STEPS, next_step_text
 from scanshift.shift.bbsd import compare_outputs
 from scanshift.shift.harm import Evidence, harm_of, next_step_of
@@ -82,7 +81,6 @@ def test_each_next_step(step, harm, given):
 
 def test_every_next_step_is_tested_and_worded_and_the_released_sentences_stand():
     assert {step for step, _, _ in STEPS} == set(NEXT_STEPS)
-    assert {*NEXT_STEPS, *acceptance_words.STEPS} == set(Step)
     assert len({next_step_text(step) for step in NEXT_STEPS}) == len(NEXT_STEPS)
     assert next_step_text(Step.NOTHING) == "None."
     assert next_step_text(Step.CALIBRATE) == "Calibrate for this scanner."
@@ -223,9 +221,11 @@ def test_one_quantity_has_one_estimate_and_one_interval_in_every_table(max_loss)
     assert list(losses.loc["tumor", ["source_recall", "target_recall"]]) == list(figures.loc["sensitivity", "estimate"])
     assert [summary[f"class_loss{end}"] for end in ("", "_low", "_high")] == list(figures.loc["sensitivity_loss"])
     criteria = tables["acceptance_criteria"].set_index("criterion")[["estimate", "low", "high"]]
+    if max_loss:
+        assert list(criteria.loc["sensitivity_loss"]) == list(figures.loc["sensitivity_loss"])
     changed, low, high = criteria.loc["changed"]
     stays = list(tables["agreement"].loc[0, ["agreement", "agreement_low", "agreement_high"]])
-    assert stays == pytest.approx([1 - changed, 1 - high, 1 - low])
+    assert stays == pytest.approx([1 - changed, 1 - high, 1 - low]) == list(figures.loc["concordance"])
     assert summary["class_loss"] > 0.2
 
 

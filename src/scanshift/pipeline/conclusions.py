@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from scanshift.base.acceptance_terms import Measure
 from scanshift.base.columns import CALIBRATION_TABLES, SHIFT_TABLES
 from scanshift.base.rows.cohort import Quality
+from scanshift.base.rows.common import CELL
 from scanshift.base.storage import Findings
 from scanshift.base.tables import Tables, as_table, as_tables, select
-from scanshift.pipeline.judged_figures import judged_agreement, judged_class_losses
 from scanshift.pipeline.summary import summary
 from scanshift.shift.aggregates import aggregates, matrices, published_cells
 from scanshift.shift.causes import causes
@@ -21,6 +22,8 @@ FAMILIES = {
     **dict.fromkeys(("mmd", "mmd_equal_mix"), ("encoder",)),
     "calibration_shift": ("target", "method", "network"),
 }
+SENSITIVITY = Measure.SENSITIVITY, Measure.SENSITIVITY_LOSS
+SPECIFICITY = Measure.SPECIFICITY, Measure.SPECIFICITY_LOSS
 
 
 def with_verdicts(tests: pd.DataFrame, family: Sequence[str], alpha: float) -> pd.DataFrame:
@@ -49,6 +52,38 @@ def _ranking(tables: Tables) -> pd.DataFrame:
     return as_table("ranking", rows).sort_values(["robustness_index", "mmd"], ascending=[False, True])
 
 
+def _judged_class_losses(tables: Tables) -> pd.DataFrame:
+    """One quantity has one estimate and one interval: the acceptance test's.
+
+    A class's right calls are its sensitivity. Of two classes, the first's are the second's specificity.
+    """
+    rows = tables["class_losses"].to_dict("records")
+    for row in rows:
+        cell = {column: row[column] for column in CELL}
+        figures = select(tables["acceptance_measures"], **cell)
+        classes = list(select(tables["predicted_shares"], **cell)["class"])
+        right, lost = SPECIFICITY if len(classes) == 2 and row["class"] == classes[0] else SENSITIVITY
+        if len(classes) > 2:
+            figures = select(figures, call=row["class"])
+        for loss in select(figures, measure=lost).itertuples():
+            recall = select(figures, measure=right).set_index("scanner")["estimate"]
+            row.update(source_recall=recall.get(row["source"]), target_recall=recall.get(row["target"]))
+            row.update(loss=loss.estimate, loss_low=loss.low, loss_high=loss.high)
+    return as_table("class_losses", rows)
+
+
+def _judged_agreement(tables: Tables) -> pd.DataFrame:
+    """The calls that stay are the rest of those that change."""
+    rows = tables["agreement"].to_dict("records")
+    rescanned = tables["acceptance"].dropna(subset="changed")
+    for row in rows:
+        for test in select(rescanned, **{column: row[column] for column in CELL}).to_dict("records"):
+            low, high = 1 - test["changed_high"], 1 - test["changed_low"]
+            row.update(agreement=1 - test["changed"], agreement_low=low, agreement_high=high)
+            row.update(accuracy_bound=test["changed_high"], n_patches=test["n_cases"], n_units=test["n_units"])
+    return as_table("agreement", rows)
+
+
 def conclude(findings: Findings, alpha: float, published: str | None = None) -> Tables:
     require_one_precision(findings.get("jobs", []))
     tables = as_tables(findings, SHIFT_TABLES | CALIBRATION_TABLES)
@@ -68,8 +103,8 @@ def conclude(findings: Findings, alpha: float, published: str | None = None) -> 
     ]
     tables["quality"] = as_table("quality", findings.get("quality", []) + empty)
     for name, derive in (
-        ("class_losses", judged_class_losses),
-        ("agreement", judged_agreement),
+        ("class_losses", _judged_class_losses),
+        ("agreement", _judged_agreement),
         ("causes", causes),
         ("estimates", all_estimates),
         ("shift_measures", rank_measures),

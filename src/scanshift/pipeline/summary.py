@@ -20,15 +20,8 @@ UNSURE = next_step_text(Step.ADD_LABELLED)
 REMEDIES = {cause: next_step_text(step) for cause, step in harm.REMEDIES.items()}
 REMEDIES[Cause.CLASS_MIX] = next_step_text(Step.READ_EQUAL_MIX)
 ESTIMATORS = ("agreement", "confidence")  # the better first
-BY_CELL = (
-    "performance",
-    "class_losses",
-    "predicted_shares",
-    "estimates",
-    "acceptance",
-    "model_causes",
-    "correction_choices",
-)
+LOSS_TABLES = ("performance", "class_losses", "predicted_shares", "estimates")
+BY_CELL = (*LOSS_TABLES, "acceptance", "model_causes", "correction_choices")
 
 Cell = tuple[str, str, str]  # model, source and target
 Rows = Mapping[str, list[Any]]  # one cell's, by table

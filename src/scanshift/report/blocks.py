@@ -159,7 +159,8 @@ def interval(column: str, digits: int = 2) -> Callable[[Row], str]:
 def table(
     caption: str, frame: pd.DataFrame, *columns: str | tuple[str, str | Callable[[Row], str]], folded: bool = False
 ) -> Table:
-    """A column is a name, or a heading with a name or a function of the row."""
+    """A column is a name, or a heading with a name or a function of the row. Without any, all are shown."""
+    columns = columns or tuple(frame.columns)
     named = [(column.replace("_", " "), column) if isinstance(column, str) else column for column in columns]
     rows = [
         [cell(row) if callable(cell) else shown(row[cell]) for _, cell in named]

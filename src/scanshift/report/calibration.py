@@ -116,20 +116,10 @@ def _experiments(results: Results) -> Iterator[Block]:
     yield table(
         "Gain in mean AUC over no calibration", gains, "target", "level", arm, ("gain", interval("gain", 3)), recovered
     )
-    figure = heat_maps(
-        select(auc, **MEAN),
-        "auc",
-        ["target", "level"],
-        rows="arm",
-        columns="tested_on",
-        limits=(0.5, 1),
-        colours="Blues",
-    )
-    yield Plot(
-        "calibration_experiments",
-        "Mean AUC of every experiment. A plus marks the source's images after translation.",
-        figure,
-    )
+    means = select(auc, **MEAN)
+    figure = heat_maps(means, "auc", ["target", "level"], rows="arm", columns="tested_on", limits=(0.5, 1))
+    caption = "Mean AUC of every experiment. A plus marks the source's images after translation."
+    yield Plot("calibration_experiments", caption, figure)
     columns = "tested_on", "level", "class", ("AUC", interval("auc", 3)), ("patients", "n_units")
     yield table("Every AUC", auc, "target", arm, *columns, folded=True)
     delong = results["calibration_delong"]
@@ -143,8 +133,7 @@ def _experiments(results: Results) -> Iterator[Block]:
     for target, name, cams in _pictures_by_target(results, "grad_cam", "calibration_grad_cam"):
         caption = f"Grad-CAM on test patches of {target}. Yellow is evidence for the predicted class."
         yield Plot(name, caption, pictures(cams, ["title"], 5.8))
-    dropped = results["calibration_filter"]
-    yield table("Test patches dropped as blurred, pen-marked or masked", dropped, *dropped.columns, folded=True)
+    yield table("Test patches dropped as blurred, pen-marked or masked", results["calibration_filter"], folded=True)
 
 
 def calibration(results: Results) -> Iterator[Block]:
@@ -159,7 +148,7 @@ def calibration(results: Results) -> Iterator[Block]:
     yield Plot(
         "calibration_shift", "Distance to the target before (none) and after. A star marks the verdict “shift”.", figure
     )
-    yield table("BBSD and MMD before and after", shift, *results["calibration_shift"].columns, folded=True)
+    yield table("BBSD and MMD before and after", results["calibration_shift"], folded=True)
     figure = curves(results["calibration_tsne"], "x", "y", "set", ["target", "network"], style=".")
     yield Plot("calibration_tsne", "t-SNE of frozen features.", figure)
 
@@ -177,7 +166,7 @@ def calibration(results: Results) -> Iterator[Block]:
         select(distances, **MEAN), "wasserstein", ["target", "metric"], rows="set_a", columns="set_b", digits=".3f"
     )
     yield Plot("calibration_distances", "Wasserstein distances in colour.", figure)
-    yield table("Rank-sum tests of colour, not adjusted", distances, *distances.columns, folded=True)
+    yield table("Rank-sum tests of colour, not adjusted", distances, folded=True)
 
     for target in results["template_check"]["target"]:
         yield from _leakage(results, target)
@@ -193,8 +182,7 @@ def calibration(results: Results) -> Iterator[Block]:
     yield Plot(
         "calibration_training", "The CycleGANs' losses.", curves(history, "step", "loss", "arm", ["target", "term"])
     )
-    translators = results["calibration_translators"]
     caption = (
         "The CycleGANs. Seam is the gap between overlapping tiles; it and the darkening of glass are in grey levels"
     )
-    yield table(caption, translators, *translators.columns)
+    yield table(caption, results["calibration_translators"])

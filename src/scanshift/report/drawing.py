@@ -15,8 +15,7 @@ from matplotlib.patches import Patch
 from PIL import Image
 
 from scanshift.base.palette import class_colour
-from scanshift.report.fonts import FAMILIES
-from scanshift.report.panel_sheet import Box, PanelSheet, text_width
+from scanshift.report.panel_sheet import FAMILIES, Box, PanelSheet, text_width
 from scanshift.report.panels import (
     WIDTH,
     Panel,

@@ -37,7 +37,7 @@ def causes(results: Results) -> Iterator[Block]:
     tests = results["appearance_tests"]
     figure = heat_maps(both_ways(select(tests, **{"class": ALL})), "wasserstein", ["metric"], digits=".3f")
     yield Plot("appearance_distances", "Wasserstein distances between those distributions.", figure)
-    yield table("Rank-sum tests, not adjusted", tests, *tests.columns, folded=True)
+    yield table("Rank-sum tests, not adjusted", tests, folded=True)
     layers = off_diagonal(results["layers"])
     layers = pd.concat([both_ways(select(layers, kind="encoder")), select(layers, kind="model")])
     means = layers.groupby(["kind", "network", "target", "depth"], as_index=False).agg(shift=("relative", "mean"))
@@ -97,7 +97,7 @@ def matched(results: Results) -> Iterator[Block]:
             "labels at all."
         )
     caption = "The share of matched test patches on which a model's prediction stays the same."
-    yield Plot("agreement", caption, heat_maps(agreement, "agreement", ["model"], limits=(0.3, 1), colours="Blues"))
+    yield Plot("agreement", caption, heat_maps(agreement, "agreement", ["model"], limits=(0.3, 1)))
     figures = ("agreement", interval("agreement", 3)), ("change in score", interval("score_change")), "accuracy_bound"
     caption = "Agreement, with the verdict's one-sided limits, and the bound on the change in accuracy"
     yield table(caption, agreement, *CELL, *figures, ("patches", "n_patches"), folded=True)

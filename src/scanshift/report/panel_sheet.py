@@ -11,16 +11,15 @@ import numpy as np
 from matplotlib.collections import LineCollection, PathCollection, PolyCollection
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
+from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.image import BboxImage
 from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D, Bbox, TransformedBbox
 from matplotlib.typing import ColorType
+from noto_cjk_sans_jp_regular import FONT_PATH
 from numpy.typing import ArrayLike
 from PIL import Image
-
-from scanshift.report.fonts import FAMILIES
 
 DPI = 130
 POINT = 1 / 72
@@ -28,6 +27,9 @@ TEXT = 8  # points
 CAP_HEIGHT = 0.73  # of the font's size
 INK = "#1c1c1c"
 NUMERALS = frozenset("0123456789.-*")
+FAMILIES = ["DejaVu Sans", "Noto Sans CJK JP"]  # each sign comes from the first that has it
+
+fontManager.addfont(str(FONT_PATH))  # matplotlib has no font for Chinese, Japanese or Korean, nor do most clusters
 
 
 @cache

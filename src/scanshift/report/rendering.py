@@ -1,7 +1,10 @@
 """From sections to one self-contained HTML file. It imports no section, so a command pays only for its own."""
 
+import base64
+import io
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +12,40 @@ import matplotlib
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
 
 from scanshift.base.columns import ATTACHMENTS
 from scanshift.base.logs import progress
 from scanshift.base.storage import whole
 from scanshift.report.blocks import Block, Folded, Plot, Results, Section, Table, Warnings
 from scanshift.report.drawing import STYLE, decoded
-from scanshift.report.figure_files import save_figure
+from scanshift.report.panel_sheet import DPI
+
+CSS_DPI = 96
+
+
+@dataclass(frozen=True)
+class EncodedFigure:
+    address: str  # a `data:` URL
+    width: int  # in CSS pixels
+
+
+def save_figure(figure: Figure, path: Path) -> EncodedFigure:
+    """The figure is drawn once. The page's copy is compact, so that a report can be sent by mail."""
+    figure.set_dpi(DPI)
+    pixels, size = FigureCanvasAgg(figure).print_to_buffer()
+    image = Image.frombytes("RGBA", size, pixels).convert("RGB")
+    image.save(path, "PNG", compress_level=1, dpi=(DPI, DPI))
+    stream = io.BytesIO()
+    kind = "jpeg" if figure.get_gid() == "photograph" else "webp"
+    if kind == "jpeg":
+        image.save(stream, "JPEG", quality=82, subsampling=0)
+    else:
+        image.save(stream, "WEBP", lossless=True, quality=0, method=0)
+    data = base64.b64encode(stream.getvalue()).decode()
+    return EncodedFigure(f"data:image/{kind};base64,{data}", round(image.width * CSS_DPI / DPI))
 
 
 def picture_frame(pictures: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
@@ -23,11 +53,6 @@ def picture_frame(pictures: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     frame = pd.DataFrame(pictures, columns=ATTACHMENTS["pictures"], dtype=object)
     frame["image"] = pd.Series([decoded(jpeg) for jpeg in frame["jpeg"]], dtype=object)
     return frame
-
-
-def _saved(plot: Plot, folder: Path) -> dict[str, Any]:
-    assert plot.figure
-    return {"kind": "Plot", "caption": plot.caption, **vars(save_figure(plot.figure, folder / f"{plot.name}.png"))}
 
 
 def _rendered(blocks: Iterable[Block], folder: Path) -> Iterator[dict[str, Any]]:
@@ -38,8 +63,8 @@ def _rendered(blocks: Iterable[Block], folder: Path) -> Iterator[dict[str, Any]]
                 continue
             case str():
                 yield {"kind": "Text", "text": block}
-            case Plot():
-                yield _saved(block, folder)
+            case Plot(name=name, caption=caption, figure=Figure() as figure):
+                yield {"kind": "Plot", "caption": caption, **vars(save_figure(figure, folder / f"{name}.png"))}
             case _:
                 yield {"kind": type(block).__name__, **vars(block)}
 

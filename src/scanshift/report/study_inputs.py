@@ -42,7 +42,7 @@ def quality(results: Results) -> Iterator[Block]:
     for flag in ("giving no patch", "pale", "blurred"):
         flagged = select(results["quality"], flag=flag)["scanner"].value_counts()
         counts[f"slides {flag}"] = flagged.reindex(counts.index, fill_value=0)
-    yield table("Patches kept, and dropped by reason", counts.reset_index(), "scanner", *counts.columns)
+    yield table("Patches kept, and dropped by reason", counts.reset_index())
     classes = list(results.config.get("classes") or [])
     for number, (scanner, own) in enumerate(_thumbnails(results).groupby("scanner"), 1):
         figure = legend(pictures(own, ["title", "kind"], 1.8), classes, "class")
@@ -50,7 +50,7 @@ def quality(results: Results) -> Iterator[Block]:
     yield Plot(
         "slide_sizes", "Sizes of the scanned areas in pixels.", curves(slides, "width", "height", "scanner", style=".")
     )
-    yield table("Every slide", slides, *slides.columns, folded=True)
+    yield table("Every slide", slides, folded=True)
 
 
 def settings(results: Results) -> Iterator[Block]:
@@ -64,5 +64,4 @@ def settings(results: Results) -> Iterator[Block]:
         ("inputs", "Digests of the inputs"),
         ("jobs", "Devices"),
     ):
-        frame = pd.DataFrame(provenance[name])
-        yield table(caption, frame, *frame.columns, folded=True)
+        yield table(caption, pd.DataFrame(provenance[name]), folded=True)

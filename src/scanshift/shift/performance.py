@@ -60,7 +60,7 @@ def _tally(before: pd.Series, after: pd.Series) -> Tally:
 
 
 def _class_loss(source: Tested, target: Tested, k: int, name: str) -> ClassLoss:
-    """Counted by unit, as an acceptance test does. Where one was made, `pipeline.judged_figures` puts its own here."""
+    """Counted by unit, as an acceptance test does. Where one was made, `pipeline.conclusions` puts its own here."""
     before, after = source.recall_by_unit(k), target.recall_by_unit(k)
     tally = _tally(before, after)
     row: ClassLoss = {"class": name, "source_recall": before.mean(), "target_recall": after.mean()}

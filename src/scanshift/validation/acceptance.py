@@ -16,7 +16,7 @@ from scanshift.base.rows.acceptance import (
     AcceptanceScore,
     ChangedCall,
 )
-from scanshift.base.rows.slide_level import SlideScore
+from scanshift.base.rows.outputs import SlideScore
 from scanshift.base.sampling import subset
 from scanshift.base.storage import Findings, merge, note, tagged
 from scanshift.stats.acceptance import AcceptanceResult, acceptance_test, cohort_of

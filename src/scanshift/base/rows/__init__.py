@@ -17,14 +17,11 @@ from scanshift.base.rows.correction import CorrectionTables
 from scanshift.base.rows.features import FeatureTables
 from scanshift.base.rows.matched import MatchedTables
 from scanshift.base.rows.monitoring import MonitoringTables
-from scanshift.base.rows.outputs import OutputTables
-from scanshift.base.rows.seeds import SeedTables
-from scanshift.base.rows.slide_level import SlideLevelTables
+from scanshift.base.rows.outputs import OutputTables, SeedTables
 
 
 class ShiftTables(
     OutputTables,
-    SlideLevelTables,
     FeatureTables,
     AppearanceTables,
     MatchedTables,
@@ -37,12 +34,5 @@ class ShiftTables(
     """The tables that every study and `compare` write, be they empty."""
 
 
-class Findings(
-    ShiftTables,
-    CalibrationTables,
-    SeedTables,
-    MonitoringTables,
-    Attachments,
-    total=False,
-):
+class Findings(ShiftTables, CalibrationTables, SeedTables, MonitoringTables, Attachments, total=False):
     """What an analysis found: rows, by the name of the table that they belong to."""

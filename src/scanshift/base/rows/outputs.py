@@ -3,7 +3,7 @@
 from typing import Annotated, TypedDict
 
 from scanshift.base.acceptance_terms import Decision, Step
-from scanshift.base.rows.common import Cell, High, Low, OfClass, Patches, PatchP, ShiftTest, Units
+from scanshift.base.rows.common import Cell, High, Label, Low, OfClass, Patches, PatchP, ShiftTest, Specimen, Units
 from scanshift.base.terms import Harm, ShiftVerdict
 
 
@@ -178,6 +178,37 @@ class Published(_OfMatrix, Cell, total=False):
     ours: Annotated[float, "This study's value"]
 
 
+class SlideScore(Cell, OfClass, total=False):
+    """Each test slide's score. Of two classes the second has a row, and of more, each."""
+
+    specimen: Specimen
+    unit: Annotated[str, "Its patient, or its specimen where no patient is named"]
+    path: Annotated[str, "Its file, as the sheet gives it; of several, the first"]
+    label: Label
+    score: Annotated[float, "The class's probability, or the model's own score. Empty for a scan without tissue"]
+    n_patches: Annotated[int, "The patches that the model saw"]
+
+
+class Spread(TypedDict, total=False):
+    """How results vary from seed to seed."""
+
+    table: Annotated[str, "The table that the result comes from"]
+    network: Annotated[str, "The model, extractor or arm"]
+    source: Annotated[str, "The scanner that it was trained on"]
+    target: Annotated[str, "The scanner that it is tested on"]
+    detail: Annotated[str, "What else tells its rows apart"]
+    metric: Annotated[str, "The column. `shift` is 1 for that verdict, so that its mean is a share of seeds"]
+    mean: Annotated[float, "The mean over seeds"]
+    sd: Annotated[float, "The standard deviation"]
+    min: Annotated[float, "The least value"]
+    max: Annotated[float, "The greatest value"]
+    seeds: Annotated[int, "The number of seeds"]
+
+
+class SeedTables(TypedDict, total=False):
+    spread: list[Spread]
+
+
 class OutputTables(TypedDict, total=False):
     summary: list[Summary]
     performance: list[Performance]
@@ -196,3 +227,4 @@ class OutputTables(TypedDict, total=False):
     target_centric: list[Centric]
     correlations: list[Correlation]
     published: list[Published]
+    slide_scores: list[SlideScore]
