@@ -3,23 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from scanshift.base.acceptance_terms import Decision, LeftOut, Measure
 from scanshift.base.errors import InputError, listing
-from scanshift.base.rows.acceptance import (
-    AcceptanceCriterion,
-    AcceptanceMeasure,
-    AcceptanceRow,
-    AcceptanceScore,
-    ChangedCall,
-)
+from scanshift.base.rows.acceptance import AcceptanceRow, AcceptanceScore, ChangedCall
 from scanshift.base.rows.outputs import SlideScore
 from scanshift.base.sampling import subset
 from scanshift.base.storage import Findings, merge, note, tagged
-from scanshift.stats.acceptance import AcceptanceResult, acceptance_test, cohort_of
+from scanshift.stats.acceptance import AcceptanceResult, Criterion, acceptance_test, cohort_of
 from scanshift.stats.calls import FAILED, MAX_LOSS, Rules, changed_calls, count_calls
 from scanshift.stats.concordance import Figure, Side, as_judged, describe
 from scanshift.stats.criteria import UNLABELLED, ScannerCases
@@ -155,6 +150,11 @@ def score_rows(slides: pd.DataFrame, scores: np.ndarray, classes: Sequence[str |
     ]
 
 
+def _estimated(found: Criterion | Figure, names: list[str | None]) -> dict[str, Any]:
+    call = None if found.call is None else names[found.call]
+    return {"call": call, "estimate": found.estimate, "low": found.low, "high": found.high}
+
+
 def _warnings(cases: Cases, rules: Rules, before: ScannerCases, model: str, target: str) -> Iterator[str]:
     yield from cases.warnings
     for reason in LeftOut:
@@ -223,29 +223,11 @@ def acceptance_findings(cases: Cases, rules: Rules, *, model: str, source: str, 
         repeats_changed=next((own.estimate for own in figures if own.measure == Measure.REPEATS_CHANGED), None),
     )
     criteria = [
-        AcceptanceCriterion(
-            criterion=criterion.kind,
-            call=None if criterion.call is None else names[criterion.call],
-            estimate=criterion.estimate,
-            low=criterion.low,
-            high=criterion.high,
-            margin=criterion.margin,
-            n_units=criterion.n_units,
-            verdict=criterion.verdict,
-        )
-        for criterion in result.criteria
+        {"criterion": own.kind, "verdict": own.verdict, "margin": own.margin, "n_units": own.n_units}
+        | _estimated(own, names)
+        for own in result.criteria
     ]
-    measures = [
-        AcceptanceMeasure(
-            measure=figure.measure,
-            scanner=scanners[figure.side],
-            call=None if figure.call is None else names[figure.call],
-            estimate=figure.estimate,
-            low=figure.low,
-            high=figure.high,
-        )
-        for figure in figures
-    ]
+    measures = [{"measure": own.measure, "scanner": scanners[own.side]} | _estimated(own, names) for own in figures]
     findings: Findings = {
         "acceptance": [verdict],
         "acceptance_criteria": criteria,
@@ -257,5 +239,4 @@ def acceptance_findings(cases: Cases, rules: Rules, *, model: str, source: str, 
     warnings = list(_warnings(cases, rules, before, model, target))
     if result.verdict == Decision.PASS and cases.paired and rules.max_loss is None:
         warnings += _unjudged_losses(figures, names, model, target)
-    notes = map(note, warnings)
-    return merge([tagged(findings, model=model, source=source, target=target), *notes])
+    return merge([tagged(findings, model=model, source=source, target=target), *map(note, warnings)])
