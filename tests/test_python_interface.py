@@ -76,13 +76,14 @@ def test_a_plan_prints_what_the_command_does(options):
 def test_apply_writes_when_called_and_the_generator_only_when_iterated(mended, tmp_path):
     lazy = apply_lazily(mended[1], [SHIFTED], tmp_path / "lazy.csv")
     applied = scanshift.apply(mended[1], SHIFTED, tmp_path / "eager.csv")
-    assert list(tmp_path.iterdir()) == applied.files == [tmp_path / "eager.csv"]
+    assert list(tmp_path.iterdir()) == [tmp_path / "eager.csv"]
     assert "\n".join(lazy).replace("lazy.csv", "eager.csv") == str(applied)
     assert (tmp_path / "lazy.csv").read_bytes() == (tmp_path / "eager.csv").read_bytes()
 
 
 def test_a_dataframe_is_corrected_as_its_file_is_and_keeps_its_index_and_headers(mended, tmp_path):
-    (file,) = scanshift.apply(mended[1], SHIFTED, tmp_path).files
+    file = tmp_path / "corrected.csv"
+    scanshift.apply(mended[1], SHIFTED, file)
 
     def as_a_user_has_it(path):
         return pd.read_csv(path).sample(frac=1, random_state=0).rename(columns=str.title).set_index("Specimen")

@@ -34,7 +34,6 @@ class Applied:
     """What `apply` did. Printing it says which correction was used, and what to check before sign-off."""
 
     lines: list[str]
-    files: list[Path]  # that were written
     table: pd.DataFrame | None = None  # the corrected copy of a DataFrame
 
     def __repr__(self) -> str:
@@ -153,23 +152,28 @@ def _correct_slide(task: Task, out: Path, stored: StoredCorrections, mpp: float 
     return correct_slide(task.path, out, pixels, stored.origin, mpp=mpp, compression=compression, threads=threads)
 
 
+def _stored(correction: str | Path | Corrected) -> StoredCorrections:
+    return correction.stored if isinstance(correction, Corrected) else load_corrections(correction)
+
+
 def _told(done: str, scanner: str, stored: StoredCorrections) -> list[str]:
     method = stored.corrections[scanner].description
     return [f"{done}, with {scanner} mapped to {stored.origin.reference} by {method}.", *stored.cautions(scanner)]
 
 
-def _write(
-    stored: StoredCorrections,
+def apply(
+    correction: str | Path | Corrected,
     inputs: Sequence[str | Path],
     out: str | Path,
-    scanner: str | None,
-    score: str | None,
-    mpp: float | None,
-    compression: str,
-) -> Iterator[str | Path]:
-    """Yields what to tell the user, and the path of each file once it is written."""
+    *,
+    scanner: str | None = None,
+    score: str | None = None,
+    mpp: float | None = None,
+    compression: str = "lossless",
+) -> Iterator[str]:
+    """`scanshift.apply` as a generator of its messages. It writes as you iterate, and not before."""
     require_plausible(mpp)
-    paths = [Path(path) for path in inputs]
+    stored, paths = _stored(correction), [Path(path) for path in inputs]
     tasks = [task for path in paths for task in _tasks(path, stored, scanner)]
     for task in tasks:
         if task.level != Level.SCORES and task.scanner is not None:
@@ -195,28 +199,11 @@ def _write(
                 corrected[str(task.scanner)] += 1
         except InputError as error:
             problems.append(str(error))
-        else:
-            yield output
     for name, count in corrected.items():
         files = "1 file" if count == 1 else f"{count:,} files"
         yield from _told(f"Wrote {files} to {out}", name, stored)
     if problems:
         raise InputError(*problems)
-
-
-def apply(
-    correction: str | Path,
-    inputs: Sequence[str | Path],
-    out: str | Path,
-    *,
-    scanner: str | None = None,
-    score: str | None = None,
-    mpp: float | None = None,
-    compression: str = "lossless",
-) -> Iterator[str]:
-    """`scanshift.apply` as a generator of its messages. It writes as you iterate, and not before."""
-    steps = _write(load_corrections(correction), inputs, out, scanner, score, mpp, compression)
-    yield from (step for step in steps if isinstance(step, str))
 
 
 def apply_correction(
@@ -247,13 +234,13 @@ def apply_correction(
     >>> scanshift.apply(found, today).table["score"].round(2).tolist()
     [0.15, 0.81]
     """
-    stored = load_corrections(correction) if isinstance(correction, str | os.PathLike) else correction.stored
     if isinstance(inputs, pd.DataFrame) != (out is None):
         raise InputError("Give `out` for files. For a DataFrame, leave it out: its corrected copy is in `.table`.")
     if isinstance(inputs, pd.DataFrame):
+        stored = _stored(correction)
         changes, names = table_changes(read_table(inputs, REQUIRED), Path("The table"), stored, scanner, score)
         lines = [line for name in names for line in _told("Copied the table", name, stored)]
-        return Applied(lines, [], frame_with_changes(inputs, changes))
+        return Applied(lines, frame_with_changes(inputs, changes))
     paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else inputs
-    steps = list(_write(stored, paths, str(out), scanner, score, mpp, compression))
-    return Applied([s for s in steps if isinstance(s, str)], [s for s in steps if isinstance(s, Path)])
+    told = apply(correction, paths, str(out), scanner=scanner, score=score, mpp=mpp, compression=compression)
+    return Applied(list(told))

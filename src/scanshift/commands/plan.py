@@ -52,15 +52,9 @@ def _rarer_call(found: RescanPlan, positive_share: float, rules: Rules) -> Itera
         yield f"Of the {expected:,} {call} calls to expect, {allowed or 'none'} may change."
 
 
-def _of_rescans(
-    expected_changed: float,
-    positive_share: float | None = None,
-    expected_changed_positive: float | None = None,
-    **options: Any,
-) -> Planned:
-    found = plan_rescans(
-        expected_changed, positive_share, expected_changed_positive=expected_changed_positive, **options
-    )
+def _of_rescans(expected_changed: float, positive_share: float | None = None, **options: Any) -> Planned:
+    found = plan_rescans(expected_changed, positive_share, **options)
+    in_positives = options.pop("expected_changed_positive", None)
     rules = Rules(**{name: value for name, value in options.items() if name != "power"})
     lines = [
         f"Rescan {found.n:,} consecutive patients, so that each has a score from both scanners.",
@@ -72,7 +66,7 @@ def _of_rescans(
     else:
         lines.append(f"Within each call, the margin is {_percent(rules.max_changed_per_call)}.")
         lines += _rarer_call(found, positive_share, rules)
-        if expected_changed_positive is None:
+        if in_positives is None:
             lines += _if_balanced(expected_changed, positive_share, found.n, options)
     return Planned(found.n, found.power, [*lines, _looks(rules.looks)])
 
@@ -97,7 +91,8 @@ def describe_rescans(
     **options: Any,
 ) -> list[str]:
     """`options` are those of `plan_rescans`."""
-    return _of_rescans(expected_changed, positive_share, expected_changed_positive, **options).lines
+    options["expected_changed_positive"] = expected_changed_positive
+    return _of_rescans(expected_changed, positive_share, **options).lines
 
 
 def describe_labelled(sensitivity: float, specificity: float, positive_share: float, **options: Any) -> list[str]:
