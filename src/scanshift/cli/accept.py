@@ -4,17 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from scanshift.cli.options import (
-    add_date_order,
-    add_match,
-    add_rules,
-    add_score_table,
-    add_slide_model,
-    given,
-    model_options,
-    rules_of,
-    table_options,
-)
+from scanshift.cli import options as flags
 
 HELP = "decide whether a model may go live on a new scanner"
 
@@ -31,19 +21,19 @@ def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--target", action="append", metavar="SCANNER", help="a new scanner (default: all others)")
     parser.add_argument("--name", help="the model's name in the report (default: the file's)")
     parser.add_argument("--other-cases", action="store_true", help="do not pair specimens that are on both scanners")
-    add_match(parser)
-    add_date_order(parser)
-    add_rules(parser)
-    add_score_table(parser)
-    add_slide_model(parser)
+    flags.add_match(parser)
+    flags.add_date_order(parser)
+    flags.add_rules(parser)
+    flags.add_score_table(parser)
+    flags.add_slide_model(parser)
 
 
 def act(args: argparse.Namespace) -> None:
     from scanshift.commands.accept import accept
 
     options = {"reference": args.reference, "targets": args.target, "other_cases": args.other_cases}
-    options |= model_options(args) | given(args, "match", "date_order")
-    outcome = accept(args.table, args.out, name=args.name, **options, **table_options(args), **vars(rules_of(args)))
+    options |= flags.given(args, "name", "match", "date_order") | flags.model_options(args) | flags.table_options(args)
+    outcome = accept(args.table, args.out, **options, **vars(flags.rules_of(args)))
     print(outcome)
     print(f"\nThe report is {args.out.absolute() / 'report.html'}")
     if outcome.exit_status:

@@ -7,15 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from scanshift.base.errors import InputError, listing
-from scanshift.pipeline.preflight.draft import (
-    STUDY,
-    USUAL_SIZE,
-    Draft,
-    class_names,
-    deal_splits,
-    resamples_for,
-    write_left_out,
-)
+from scanshift.pipeline.preflight import draft as drafting
+from scanshift.pipeline.preflight.draft import Draft, deal_splits, resamples_for
 from scanshift.pipeline.preflight.file_names import chosen_files, compiled, identify, locate, reconcile
 from scanshift.pipeline.preflight.inventory import Inventory, Reason
 from scanshift.scores.feature_files import holds_features
@@ -97,8 +90,8 @@ def init_from_features(
     deal_splits(rows, {path: [(row["scanner"], row.get("label", "").casefold())] for path, row in rows.items()})
     for path, row in rows.items():
         row["path"] = os.path.relpath(path, out)
-    names = class_names([row["label"]] for row in rows.values() if "label" in row)
-    draft = Draft(None, names, USUAL_SIZE, None, resamples_for(len(scanners)), models=len(names) > 1)
+    names = drafting.class_names([row["label"]] for row in rows.values() if "label" in row)
+    draft = Draft(None, names, drafting.USUAL_SIZE, None, resamples_for(len(scanners)), models=len(names) > 1)
     draft.reference, draft.from_features = reference, True
     if model:
         draft.test_only({"level": "slide", **model}, rows, out)
@@ -109,9 +102,9 @@ def init_from_features(
 
     yield from found.account()
     yield draft.write(out, COLUMNS, rows)
-    yield from write_left_out(out, found)
+    yield from drafting.write_left_out(out, found)
     tools = sorted({tool for path in rows if (tool := locate(path.relative_to(found.folder)).tool)})
     counts = ", ".join(f"{count} of {scanner}" for scanner, count in scanners.items())
     yield f"Feature files{' from ' if tools else ''}{' and '.join(tools)}: {counts}. Nothing will be tiled or encoded."
     yield from notes
-    yield f"Next: scanshift check {out / STUDY}"
+    yield f"Next: scanshift check {out / drafting.STUDY}"

@@ -9,18 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from scanshift.base.errors import InputError, listing
+from scanshift.pipeline.preflight import draft as drafting
 from scanshift.pipeline.preflight.annotation_files import attach
-from scanshift.pipeline.preflight.draft import (
-    STUDY,
-    Draft,
-    class_names,
-    deal_splits,
-    may_be_cut,
-    patch_settings,
-    refuse_to_overwrite,
-    resamples_for,
-    write_left_out,
-)
+from scanshift.pipeline.preflight.draft import Draft, deal_splits, resamples_for
 from scanshift.pipeline.preflight.feature_init import has_features, has_only_features, init_from_features
 from scanshift.pipeline.preflight.file_names import compiled, identify, reconcile
 from scanshift.pipeline.preflight.inventory import Inventory, Reason, take_inventory
@@ -54,7 +45,7 @@ def _as_slides(rows: Mapping[Path, Row]) -> dict[Path, Slide]:
 
 def _slides_among(found: Inventory, rows: Mapping[Path, Row], pattern: str | None, memo: Memo) -> dict[Path, Probe]:
     """Leaves out the images that are no slides, or cannot be read."""
-    by_file = probe_pixels(list(_as_slides(rows).values()), memo, may_be_cut)
+    by_file = probe_pixels(list(_as_slides(rows).values()), memo, drafting.may_be_cut)
     probes = {path: by_file[str(path)] for path in rows}
     spelt = re.sub(r"\{\w+\}", " ", pattern or "")
     meant = {path: words(f"{spelt} {row.get('label', '')}") for path, row in rows.items()}
@@ -164,7 +155,7 @@ def init(
     --------
     >>> print(*init(Path("slides"), Path(), "{specimen}_{scanner}.tif"), sep="\\n")  # doctest: +SKIP
     """
-    refuse_to_overwrite(out)
+    drafting.refuse_to_overwrite(out)
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
     if model and not (reference and model.get("checkpoint") and model.get("classes")):
@@ -193,9 +184,10 @@ def init(
         row["annotation"] = os.path.relpath(own, out) if own and own != attached.coco else ""
         by_scanner[row["scanner"]].append(probes[path])
     deal_splits(rows, {path: _traits(row, probes[path]) for path, row in rows.items()})
-    names = class_names(_shown(row, probes[path]) for path, row in rows.items())
+    names = drafting.class_names(_shown(row, probes[path]) for path, row in rows.items())
     coco = os.path.relpath(attached.coco, out) if attached.coco else None
-    draft = Draft(coco, names, *patch_settings(by_scanner), resamples_for(len(by_scanner)), models=len(names) > 1)
+    size, mpp = drafting.patch_settings(by_scanner)
+    draft = Draft(coco, names, size, mpp, resamples_for(len(by_scanner)), models=len(names) > 1)
     if reference:
         draft.reference = _scanner_named(reference, by_scanner)
     if model:
@@ -204,7 +196,7 @@ def init(
     yield from found.account()
     notes += _settle(draft, rows, out, memo)
     yield draft.write(out, COLUMNS, rows)
-    yield from write_left_out(out, found)
+    yield from drafting.write_left_out(out, found)
     yield from _summary(draft, rows, probes)
     yield from notes
-    yield f"Next: scanshift check {out / STUDY}"
+    yield f"Next: scanshift check {out / drafting.STUDY}"
