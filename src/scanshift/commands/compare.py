@@ -118,10 +118,9 @@ def _probabilities(
     vectors: Vectors, model: str, source: str, config: Config, asked: Rules, reading: dict[str, Any]
 ) -> Findings:
     """Distributions and performance are those of the scans that are judged: the first, where they have a score."""
-    about, pairing = vectors.about.reset_index(drop=True), {key: reading[key] for key in ("match", "aggregate")}
-    values, classes, labels = classified(
-        vectors.values, vectors.names, about["label"], reading["positive"], config.slides
-    )
+    about, positive = vectors.about.reset_index(drop=True), reading["positive"]
+    pairing = {key: reading[key] for key in ("match", "aggregate")}
+    values, classes, labels = classified(vectors.values, vectors.names, about["label"], positive, config.slides)
     rules, how_called = _calls(vectors, classes, asked, reading["match"])
     cutoff = None if rules.cutoff is None else float(rules.cutoffs[0])
     described = vectors.others.assign(**{key: vectors.about[key].to_numpy() for key in ("scanner", "specimen")})

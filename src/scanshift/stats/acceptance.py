@@ -10,17 +10,7 @@ from numpy.typing import ArrayLike
 
 from scanshift.base.acceptance_terms import Decision, Design, Step
 from scanshift.base.errors import InputError
-from scanshift.stats.calls import (
-    FAILED,
-    MAX_CHANGED,
-    MAX_CHANGED_PER_CALL,
-    Cutoff,
-    Rules,
-    as_scores,
-    calls_of,
-    changed_calls,
-    count_calls,
-)
+from scanshift.stats.calls import FAILED, Cutoff, Rules, as_scores, calls_of, changed_calls, count_calls
 from scanshift.stats.criteria import UNLABELLED, Counts, Kind, ScannerCases, changes, excesses, losses, net_changes
 from scanshift.stats.design import BlockDesign
 from scanshift.stats.limits import Share, Tally
@@ -99,11 +89,8 @@ def _after(counts: Counts, more: int, n_units: int, z: float) -> Counts:
     """The counts after `more` patients like those so far. A call with no cases is taken to be rare."""
     share = min(1, counts.worst[0].n / n_units) or 1 / (n_units + 2)
     arrive = max(0, more * share - PROBABLY * sqrt(more * share * (1 - share)))
-    return replace(
-        counts,
-        worst=tuple(tally.grown(arrive, z) for tally in counts.worst),
-        best=tuple(tally.grown(arrive, z) for tally in counts.best),
-    )
+    worst, best = (tuple(tally.grown(arrive, z) for tally in side) for side in (counts.worst, counts.best))
+    return replace(counts, worst=worst, best=best)
 
 
 def _more_needed(found: Sequence[Counts], n_units: int, alpha: float) -> int | None:
@@ -183,8 +170,8 @@ def acceptance_test(
     new_groups: ArrayLike | None = None,
     new_labels: ArrayLike | None = None,
     patches: bool = False,
-    max_changed: float = MAX_CHANGED,
-    max_changed_per_call: float = MAX_CHANGED_PER_CALL,
+    max_changed: float = Rules.max_changed,
+    max_changed_per_call: float = Rules.max_changed_per_call,
     max_loss: float | None = None,
     beyond_repeats: bool = False,
     looks: int = 1,

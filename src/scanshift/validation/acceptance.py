@@ -97,17 +97,9 @@ def _points(before: ScannerCases, after: ScannerCases, changed: np.ndarray | Non
 def _changed(
     cases: Cases, before: ScannerCases, after: ScannerCases, changed: np.ndarray, names: list[str | None]
 ) -> list[ChangedCall]:
-    frame = pd.DataFrame(
-        {
-            "specimen": cases.specimens,
-            "unit": cases.units,
-            "old": _one_score(before.scores, before.calls),
-            "new": _one_score(after.scores, before.calls),
-            "was": before.calls,
-            "now": after.calls,
-            "label": before.labels,
-        }
-    )
+    old, new = _one_score(before.scores, before.calls), _one_score(after.scores, before.calls)
+    frame = pd.DataFrame({"specimen": cases.specimens, "unit": cases.units, "label": before.labels})
+    frame = frame.assign(old=old, new=new, was=before.calls, now=after.calls)
     frame = frame.assign(n_cases=frame.groupby("specimen")["old"].transform("size"))[changed]
     frame = frame.assign(n_changed=frame.groupby("specimen")["old"].transform("size"))
     kinds = frame.groupby(["specimen", "unit", "n_cases", "n_changed", "was", "now"], sort=False).agg(

@@ -49,16 +49,12 @@ class Scans:
         return self.new.set_axis(after).reindex(before).reset_index(drop=True)
 
 
-def _within_specimens(rows: pd.DataFrame, specimens: np.ndarray) -> np.ndarray:
-    scores = pd.DataFrame(scores_of(matrix(rows, "logit"), None))
-    return (scores - scores.groupby(specimens).transform("mean")).to_numpy().ravel()
-
-
 def _go_together(reference: pd.DataFrame, rescans: pd.DataFrame) -> bool:
     specimens = reference["specimen"].to_numpy(object)
     if len(reference) - len(set(specimens)) < MIN_SPARE_ROWS or rescans["specimen"].isna().any():
         return False
-    before, after = (np.nan_to_num(_within_specimens(rows, specimens)) for rows in (reference, rescans))
+    scores = (pd.DataFrame(scores_of(matrix(rows, "logit"), None)) for rows in (reference, rescans))
+    before, after = (np.nan_to_num(own - own.groupby(specimens).transform("mean")).ravel() for own in scores)
     return bool(before @ after > MIN_CORRELATION * np.linalg.norm(before) * np.linalg.norm(after))
 
 
