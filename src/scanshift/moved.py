@@ -59,7 +59,7 @@ MODULES = {
     "download": "pipeline.download",
     "encoded": "base.encoded",
     "errors": "base.errors",
-    "failures": "pipeline.failures",
+    "failures": "pipeline.freshness.trigger",
     "freshness": "pipeline.freshness",
     "freshness.files": "base.file_identity",
     "freshness.records": "base.records",
@@ -72,6 +72,7 @@ MODULES = {
     "logs": "base.logs",
     "maps": "slides.maps",
     "migration": "pipeline.migration",
+    "migration.setting_aside": "pipeline.migration.training",
     "models.cards": "models.device",
     "models.causes": "shift.model_causes",
     "models.discriminator": "shift.discriminator",
@@ -150,6 +151,7 @@ NAMES = {
     "correction.module.Translate": "correction.pixel_module.TranslateModule",
     "correction.scans.Scans": "correction.patch_samples.ScannerPatches",
     "correction.scans.Side": "correction.patch_samples.PatchSide",
+    "freshness.FOLDER": "base.file_identity.FOLDER",
     "freshness.files.Entry": "base.file_identity.FileState",
     "inputs.families.Choice": "scores.column_families.ColumnChoice",
     "inputs.scores.DIGITS": "scores.scans.DIGITS",
@@ -226,6 +228,7 @@ NAMES = {
     "study.correction.Correction": "study.config.CorrectionSettings",
     "terms.NextStep": "base.acceptance_terms.Step",
     "terms.Verdict": "base.terms.ShiftVerdict",
+    "versions.STAGES": "base.keys.STAGES",
 }
 
 

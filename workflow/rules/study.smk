@@ -19,15 +19,14 @@ if (CHECKOUT / "src").is_dir():
 from scanshift.pipeline import slurm_watch
 from scanshift.base.digests import SLUG, slug
 from scanshift.base.errors import InputError
-from scanshift.pipeline.failures import errors_since
 from scanshift.base.file_identity import ledger
 from scanshift.base.keys import study_keys
 from scanshift.pipeline.freshness.libraries import review_libraries
 from scanshift.pipeline.freshness.owner import take_over
-from scanshift.pipeline.freshness.trigger import TRIGGER, renew_trigger
+from scanshift.pipeline.freshness.trigger import TRIGGER, errors_since, renew_trigger
 from scanshift.study.hardware import Request, count_gpus
 from scanshift.pipeline.migration.keys import take_over_keys
-from scanshift.pipeline.migration.setting_aside import set_aside
+from scanshift.pipeline.migration.training import set_aside
 from scanshift.pipeline.planning import paths
 from scanshift.pipeline.planning.planner import Planner, JobState
 from scanshift.pipeline.planning.report import UP_TO_TABLES

@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from scanshift.base import slide_cache
+from scanshift.base import file_identity, slide_cache
 from scanshift.base.errors import InputError
 from scanshift.base.records import entries_of, forget, recorded_outputs
-from scanshift.pipeline import freshness
 from scanshift.pipeline.freshness.owner import name_of, owner
 from scanshift.pipeline.planning.planner import JobState, Planner
 from scanshift.study.hardware import Request
@@ -28,7 +27,7 @@ class Holdings:
 
 def survey(study_file: Path, scripts: Path) -> Holdings:
     """Of `results` under the current directory. Only what a job recorded, and the cache, is ever counted."""
-    if not freshness.FOLDER.is_dir():
+    if not file_identity.FOLDER.is_dir():
         raise InputError(f"No study has run in {Path.cwd()}. Give the `--out` that the run had.")
     if owner() not in (None, name_of(study_file)):
         raise InputError(f"The results in {Path.cwd()} are those of {owner()}. Name that study.")

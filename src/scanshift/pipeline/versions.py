@@ -9,54 +9,42 @@ from pathlib import Path
 from typing import Any
 
 from scanshift.base.digests import digest, slug
-from scanshift.base.keys import STAGES as STAGES
 from scanshift.base.keys import stage_key, study_keys
 from scanshift.base.lookups import FOLDER, cached
 
 PACKAGE = Path(__file__).parents[1]
 
 # These declare things, or decide what runs and what is said meanwhile. What they settle for a job stands in its spec.
-SHAPE_NO_RESULT = tuple(
-    f"scanshift.{name}"
-    for name in (
-        "base.columns",
-        "base.errors",
-        "base.file_identity",
-        "base.logs",
-        "base.lookups",
-        "base.records",
-        "base.release",
-        "base.rows",
-        "moved",
-        "pipeline.freshness",
-        "pipeline.job",
-        "pipeline.migration",
-        "pipeline.planning",
-        "study.config",
-    )
+SHAPE_NO_RESULT = (
+    *(f"scanshift.base.{name}" for name in ("columns", "errors", "logs", "lookups", "release", "rows")),
+    *(f"scanshift.pipeline.{name}" for name in ("freshness", "job", "migration", "planning")),
+    "scanshift.base.file_identity",
+    "scanshift.base.records",
+    "scanshift.moved",
+    "scanshift.study.config",
 )
 
 # The scripts of costly jobs, and of all jobs before those.
 STAGES_OF = {
-    "generate_cohort": ["synthetic"],
-    "download_weights": ["weights"],
-    "import_model": ["import"],
-    "import_slide_model": ["import"],
-    "tile": ["tile"],
-    "pixels": ["pixels"],
-    "match": ["matching"],
-    "match_pixels": ["matched_pixels"],
-    "encode": ["features"],
-    "features": ["encoding"],
-    "encode_sample": ["encoding"],
-    "encode_pooled": ["encoding"],
-    "read_features": ["feature_files"],
-    "train": ["train"],
-    "train_slide_model": ["slide_train"],
-    "fit_translator": ["translator"],
-    "translate": ["translator"],
-    "normalise": ["normaliser"],
-    "train_arm": ["classifier"],
+    "generate_cohort": "synthetic",
+    "download_weights": "weights",
+    "import_model": "import",
+    "import_slide_model": "import",
+    "tile": "tile",
+    "pixels": "pixels",
+    "match": "matching",
+    "match_pixels": "matched_pixels",
+    "encode": "features",
+    "features": "encoding",
+    "encode_sample": "encoding",
+    "encode_pooled": "encoding",
+    "read_features": "feature_files",
+    "train": "train",
+    "train_slide_model": "slide_train",
+    "fit_translator": "translator",
+    "translate": "translator",
+    "normalise": "normaliser",
+    "train_arm": "classifier",
 }
 
 
@@ -126,5 +114,5 @@ def code_fingerprint(script: Path) -> str:
 def script_key(script: Path) -> object:
     """A quick job runs again with any other library, and so treats all scanners alike."""
     if script.stem in STAGES_OF:
-        return [stage_key(stage) for stage in STAGES_OF[script.stem]]
+        return [stage_key(STAGES_OF[script.stem])]
     return code_fingerprint(script), study_keys().libraries

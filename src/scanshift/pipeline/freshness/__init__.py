@@ -1,5 +1,1 @@
-"""What is current: the record of how each result was made."""
-
-from scanshift.base.file_identity import FOLDER
-
-__all__ = ["FOLDER"]
+"""What is current: whose results a folder holds, and for which libraries."""

@@ -6,8 +6,8 @@ from datetime import datetime
 from pathlib import Path
 
 from scanshift.base.digests import slug
+from scanshift.base.file_identity import FOLDER
 from scanshift.base.storage import read_json, whole, write_json
-from scanshift.pipeline.freshness import FOLDER
 
 RESULTS = FOLDER.parent
 OWNER = FOLDER / "study.json"

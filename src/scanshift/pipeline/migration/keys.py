@@ -38,8 +38,8 @@ def _repr_then(value: Any) -> str:
     return repr(value)
 
 
-def _is_unchanged(*stages: str) -> bool:
-    return all(STAGES[name] == 1 for stage in stages for name in foundations(stage))
+def _is_unchanged(stage: str) -> bool:
+    return all(STAGES[name] == 1 for name in foundations(stage))
 
 
 def _fingerprint_then(planner: Planner, job: Job) -> str:
@@ -61,7 +61,7 @@ def take_over_keys(planner: Planner) -> None:
         earlier.clear()
         return
     for job in jobs:
-        if _is_unchanged(*STAGES_OF[job.script_name()]) and not was_made_under(planner.fingerprint(job), job):
+        if _is_unchanged(STAGES_OF[job.script_name()]) and not was_made_under(planner.fingerprint(job), job):
             earlier[planner.fingerprint(job)] = _fingerprint_then(planner, job)
     for settings in [planner.study.config.matching, *(getattr(job, "patches", None) for job in jobs)]:
         earlier[SettingsKey(settings).key] = _repr_then(settings)
