@@ -2,8 +2,8 @@ from scanshift.pipeline.job import running
 
 from scanshift.base.storage import read_json, whole
 from scanshift.base.tables import read_tables
+from scanshift.report.outcomes import verdicts_text
 from scanshift.report.page import write_report
-from scanshift.report.terminal import verdicts_text
 
 with running(snakemake.params) as job:
     pictures, provenance = read_json(job.pictures)["pictures"], read_json(job.provenance)

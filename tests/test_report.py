@@ -14,8 +14,8 @@ from scanshift.cli import main
 from scanshift.pipeline.conclusions import conclude
 from scanshift.pipeline.patch_acceptance import PatchOutputs, judge_patch_models
 from scanshift.pipeline.provenance import record
+from scanshift.report.outcomes import verdicts_text
 from scanshift.report.page import write_report
-from scanshift.report.terminal import verdicts_text
 from scanshift.shift.bbsd import compare_outputs
 from scanshift.slides.arrays import PixelStore
 from scanshift.slides.changed_specimens import changed_patches

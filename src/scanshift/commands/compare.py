@@ -21,8 +21,8 @@ from scanshift.base.tables import Tables, off_diagonal, read_tables, select, wit
 from scanshift.commands.publishing import digests_of, require_own_folder
 from scanshift.pipeline.conclusions import conclude
 from scanshift.pipeline.provenance import record
+from scanshift.report.outcomes import verdicts_text
 from scanshift.report.page import write_report
-from scanshift.report.terminal import verdicts_text
 from scanshift.report.wording import note_lines
 from scanshift.scores.column_families import EMBEDDINGS, PROBABILITIES
 from scanshift.scores.scans import numbered_scans

@@ -15,19 +15,9 @@ from matplotlib.patches import Patch
 from PIL import Image
 
 from scanshift.base.palette import class_colour
+from scanshift.report import panels as layout
 from scanshift.report.panel_sheet import FAMILIES, Box, PanelSheet, text_width
-from scanshift.report.panels import (
-    WIDTH,
-    Panel,
-    in_order,
-    names_height,
-    names_in,
-    names_overhang,
-    padded,
-    panels,
-    shortened,
-    spaced,
-)
+from scanshift.report.panels import WIDTH, Panel, padded, panels, shortened, spaced
 from scanshift.stats.distances import circular_mean, unwrap
 
 STYLE: Any = {
@@ -63,7 +53,7 @@ def curves(
 ) -> Figure | None:
     """Lines, or with `style="."` points, or with `".-"` both."""
     frame = frame.dropna(subset=[x, y, hue])
-    names = in_order(frame, hue)
+    names = layout.in_order(frame, hue)
     has_units = x != "x"  # a projection's axes have none
     left, bottom = (Y_AXIS, X_AXIS) if has_units else (GAP, GAP)
 
@@ -92,11 +82,11 @@ def curves(
 def bars(frame: pd.DataFrame, x: str, y: str, hue: str, by: Sequence[str] = ()) -> Figure | None:
     """With whiskers where the table has limits for `y`."""
     frame = frame.dropna(subset=y)
-    places, names = in_order(frame, x), in_order(frame, hue)
+    places, names = layout.in_order(frame, x), layout.in_order(frame, hue)
     labels = [shortened(place) for place in places]
     limits = [f"{y}_low", f"{y}_high"] if f"{y}_low" in frame else []
     width = min(WIDTH - 1, max(2.0, 0.6 + 0.13 * len(places) * len(names)))
-    left, bottom = max(Y_AXIS, names_overhang(labels, width)), names_height(labels, width) + 0.25
+    left, bottom = max(Y_AXIS, layout.names_overhang(labels, width)), layout.names_height(labels, width) + 0.25
 
     def draw(sheet: PanelSheet, box: Box, rows: pd.DataFrame) -> None:
         reach = padded([0, *rows[[y, *limits]].to_numpy(float).ravel()])
@@ -129,9 +119,9 @@ def _violin(panel: Panel, place: int, values: np.ndarray) -> None:
 
 def violins(frame: pd.DataFrame, x: str, by: Sequence[str] = ("metric",)) -> Figure | None:
     frame = frame[np.isfinite(frame["value"].astype(float))]
-    names = names_in(frame[x])
+    names = layout.names_in(frame[x])
     labels, width = [shortened(name) for name in names], 2.2
-    left, bottom = max(0.55, names_overhang(labels, width)), names_height(labels, width) + 0.1
+    left, bottom = max(0.55, layout.names_overhang(labels, width)), layout.names_height(labels, width) + 0.1
 
     def draw(sheet: PanelSheet, box: Box, rows: pd.DataFrame) -> None:
         values, owners = rows["value"].to_numpy(float), rows[x].to_numpy()

@@ -8,18 +8,9 @@ from matplotlib import colormaps
 from matplotlib.colors import Colormap
 from matplotlib.figure import Figure
 
+from scanshift.report import panels as layout
 from scanshift.report.panel_sheet import INK, Box, PanelSheet, text_width
-from scanshift.report.panels import (
-    MAX_PANELS,
-    Panel,
-    groups_of,
-    in_order,
-    names_height,
-    names_overhang,
-    panels,
-    shortened,
-    spaced,
-)
+from scanshift.report.panels import MAX_PANELS, Panel, panels, shortened, spaced
 
 MAX_LABELLED_CELLS = 14  # across
 CELL_WIDTH, CELL_HEIGHT = 0.44, 0.27  # inches
@@ -81,22 +72,22 @@ def heat_maps(
     frame = frame.assign(
         shown=[format(number, digits) + star for number, star in zip(frame[value], stars, strict=True)]
     )
-    groups = groups_of(frame, by)
+    groups = layout.groups_of(frame, by)
     if groups and all(_has_one_value(cells, value, rows, columns) for _, cells in groups):
         firsts = [(title, cells.iloc[0]) for title, cells in groups[:MAX_PANELS]]
         names = [f"{shortened(title)}: {shortened(cell[rows])} / {shortened(cell[columns])}" for title, cell in firsts]
         values = np.array([cell[value] for _, cell in firsts], dtype=float)
         return _listed([name.removeprefix(": ") for name in names], values, [c["shown"] for _, c in firsts], limits)
 
-    down, across, palette = in_order(frame, rows), in_order(frame, columns), colormaps[colours]
+    down, across, palette = layout.in_order(frame, rows), layout.in_order(frame, columns), colormaps[colours]
     labelled = max(len(down), len(across)) <= MAX_LABELLED_CELLS
     cell_width = max(CELL_WIDTH, max(text_width(text, 7) for text in frame["shown"]) + 0.06)
     width = max(1.3, cell_width * min(len(across), MAX_LABELLED_CELLS), 0.15 * len(across))
     height = max(0.45, CELL_HEIGHT * min(len(down), MAX_LABELLED_CELLS), 0.14 * len(down))
     below = [shortened(name) for name in across]
     widest = max(text_width(shortened(name)) for name in down)
-    left, right = max(widest + 0.33, names_overhang(below, width)), 0.15 if labelled else 0.75
-    bottom = names_height(below, width) + 0.25
+    left, right = max(widest + 0.33, layout.names_overhang(below, width)), 0.15 if labelled else 0.75
+    bottom = layout.names_height(below, width) + 0.25
 
     def draw(sheet: PanelSheet, box: Box, cells: pd.DataFrame) -> None:
         in_rows, in_columns = set(cells[rows]), set(cells[columns])

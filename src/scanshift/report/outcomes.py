@@ -1,21 +1,25 @@
 """Each model's verdict on each new scanner, what else is known, and what to do: for the page and the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 
 from scanshift.base.acceptance_terms import Decision, Measure, Step
 from scanshift.base.rows.common import CELL
-from scanshift.base.tables import select
+from scanshift.base.tables import Tables, select
 from scanshift.base.terms import Cause, Harm
 from scanshift.report import correction
-from scanshift.report.acceptance_words import PLURALS, WORST_FIRST, advice, moves, of_call, rows_of
+from scanshift.report.acceptance_words import PLURALS, WORST_FIRST, advice, moves, of_call, reason, rows_of, title
 from scanshift.report.blocks import Results, Row
+from scanshift.report.calibration import verdicts
 from scanshift.report.causes import cause_sentence
-from scanshift.report.wording import LARGE_UNSURE, losses_text
+from scanshift.report.scanners import differences
+from scanshift.report.wording import LARGE_UNSURE, losses_text, wrapped
 from scanshift.shift.harm import HOLD_UPS
 
+MAX_IN_FULL = 3  # in the terminal, the others get their verdict and its reason alone
 HARMFUL = (Harm.SHOWN, Harm.LARGE_UNSURE, Harm.ESTIMATED)  # the worst first
 # For these, the acceptance test's own advice says the same and more, such as how to add cases.
 COLLECTING = (Step.ADD_RESCANS, Step.ADD_LABELLED, Step.ADD_SPECIMENS, Step.LABEL, Step.RESCAN_OR_LABEL)
@@ -106,3 +110,20 @@ def outcomes(results: Results) -> list[MoveOutcome]:
         findings = [text for text in _findings(results, move, summary) if text]
         found.append(MoveOutcome(move, summary, findings, _next_step(results, move, summary)))
     return found
+
+
+def _lines(results: Results) -> Iterator[str]:
+    for text in (*differences(results), *(verdicts(results) if results.config.get("calibration") else ())):
+        yield wrapped(text, "")
+    for number, outcome in enumerate(outcomes(results)):
+        yield f"\n{outcome.move['verdict'].upper()}: {title(outcome.move)}"
+        yield wrapped(reason(outcome.move, results["acceptance_criteria"]), "  ")
+        if number < MAX_IN_FULL:
+            if outcome.findings:
+                yield wrapped(" ".join(outcome.findings), "  ")
+            yield wrapped(f"Next: {outcome.next_step}", "  ")
+
+
+def verdicts_text(tables: Tables, provenance: Mapping[str, Any]) -> str:
+    """Which scanners differ, and each model's verdict on each new scanner with its reason, the worst first."""
+    return "\n".join(_lines(Results(tables, pd.DataFrame(), provenance))).strip("\n")

@@ -10,8 +10,7 @@ import pandas as pd
 from scipy.special import bdtr
 
 from scanshift.base.rows import Findings
-from scanshift.base.rows.causes import ModelCause
-from scanshift.base.rows.matched import RegistrationRow
+from scanshift.base.rows.matched import ModelCause, RegistrationRow
 from scanshift.base.sampling import subset
 from scanshift.base.terms import Cause, joined_causes
 from scanshift.models.backbones import Backbone

@@ -11,7 +11,6 @@ from scanshift.base.rows.acceptance import AcceptanceTables
 from scanshift.base.rows.appearance import AppearanceTables
 from scanshift.base.rows.attachments import Attachments
 from scanshift.base.rows.calibration import CalibrationTables
-from scanshift.base.rows.causes import CauseTables
 from scanshift.base.rows.cohort import CohortTables
 from scanshift.base.rows.correction import CorrectionTables
 from scanshift.base.rows.features import FeatureTables
@@ -25,7 +24,6 @@ class ShiftTables(
     FeatureTables,
     AppearanceTables,
     MatchedTables,
-    CauseTables,
     CohortTables,
     AcceptanceTables,
     CorrectionTables,
