@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scanshift.demo.routine import START, OfDay, routine
+from scanshift.demo.scores import START, OfDay, routine
 from scanshift.monitoring.scans import DatedScans
 from scanshift.monitoring.watching import Promise, Watched, watch
 

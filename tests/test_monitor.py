@@ -13,7 +13,7 @@ from lab import DATA, ROOT, needs_data
 from scanshift.base.errors import InputError
 from scanshift.cli import main
 from scanshift.commands.monitor import monitor
-from scanshift.demo.routine import START, as_table, routine
+from scanshift.demo.scores import START, as_table, routine
 from scanshift.monitoring.scans import DatedScans, date_text
 from scanshift.monitoring.watching import Promise, watch
 from scanshift.scores.dates import read_dates

@@ -1,5 +1,6 @@
-"""The thesis's summaries of a scanner x scanner matrix, and its own F1 and KS matrices (Hinke 2025, Tables 6, 8)."""
+"""Summaries over scanners and over seeds, and the thesis's own F1 and KS matrices (Hinke 2025, Tables 6 and 8)."""
 
+from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from scanshift.base.rows.outputs import Correlation
 from scanshift.base.tables import Tables, as_table, both_ways, off_diagonal
+from scanshift.stats.verdicts import SHIFT
 
 COLUMNS = ["metric", "model", "source", "target", "value"]
 SCANNERS = ("cs2", "nz20", "nz210", "p1000", "gt450")
@@ -70,6 +72,14 @@ HINKE_2025 = {
         [0.136, 0.427, 0.274, 0.569, 0.000],
     ],
 }
+# For each table: the column that names the network, further columns that identify a row, and its metrics.
+REPEATED = {
+    "performance": ("model", [], ["accuracy", "f1", "auc", "f1_drop"]),
+    "bbsd": ("model", [], ["distance", "shift"]),
+    "pad": ("extractor", ["kind"], ["pad"]),
+    "calibration": ("arm", ["tested_on", "level", "class"], ["auc"]),
+}
+KEYS = ["table", "network", "source", "target", "detail", "metric"]
 
 
 def matrices(tables: Tables) -> pd.DataFrame:
@@ -109,3 +119,18 @@ def published_cells() -> pd.DataFrame:
         for source, row in zip(SCANNERS, rows, strict=True)
         for target, value in zip(SCANNERS, row, strict=True)
     )
+
+
+def spread(repeats: Sequence[Tables]) -> pd.DataFrame:
+    """`shift` is 1 where a seed's verdict is shift, so that its mean is the share of seeds."""
+    values = []
+    for tables in repeats:
+        for name in REPEATED.keys() & tables.keys():
+            network, details, metrics = REPEATED[name]
+            for row in tables[name].to_dict("records"):
+                row["shift"] = float(row.get("verdict") == SHIFT)
+                scanners = [row[side] if pd.notna(row.get(side)) else "" for side in ("source", "target")]
+                detail = ", ".join(row[column] for column in details)
+                values += [[name, row[network], *scanners, detail, metric, row[metric]] for metric in metrics]
+    grouped = pd.DataFrame(values, columns=[*KEYS, "value"]).astype({"value": float}).groupby(KEYS)["value"]
+    return as_table("spread", grouped.agg(mean="mean", sd="std", min="min", max="max", seeds="count").reset_index())
