@@ -14,7 +14,7 @@ from sklearn.decomposition import PCA
 from scanshift.stats import chi2_test, classification, delong_test, holm, ks_test, mmd, mmd_test, rank_sum_test
 from scanshift.stats.distances import circular_wasserstein, wasserstein
 from scanshift.stats.intervals import mean_estimate, share_estimate
-from scanshift.stats.verdicts import verdict
+from scanshift.stats.permutation import verdict
 
 seeds = st.integers(0, 10**6)
 DESIGNS = {

@@ -33,9 +33,9 @@ from scanshift.scores.vectors import Vectors, read_vectors
 from scanshift.shift.bbsd import compare_outputs
 from scanshift.shift.layers import project_features
 from scanshift.shift.mmd import compare_features
-from scanshift.shift.reach import out_of_reach
+from scanshift.shift.result_warnings import out_of_reach
 from scanshift.stats.calls import Cutoff, Rules
-from scanshift.stats.verdicts import SHIFT, TOO_FEW
+from scanshift.stats.permutation import SHIFT, TOO_FEW
 from scanshift.study.config import Config
 from scanshift.study.config_files import validate
 from scanshift.study.splits import SHARES, hashed_split

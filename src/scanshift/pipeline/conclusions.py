@@ -15,7 +15,7 @@ from scanshift.shift.aggregates import aggregates, matrices, published_cells
 from scanshift.shift.causes import causes
 from scanshift.shift.estimates import all_estimates, rank_measures
 from scanshift.shift.result_warnings import device_warnings, require_one_precision, warnings
-from scanshift.stats.verdicts import holm, verdict
+from scanshift.stats.permutation import holm, verdict
 
 FAMILIES = {
     **dict.fromkeys(("bbsd", "bbsd_hard", "bbsd_equal_mix"), ("model", "source")),

@@ -13,7 +13,7 @@ from scanshift.base.tables import Tables, both_ways, off_diagonal, select
 from scanshift.base.terms import Cause, Harm, ShiftVerdict, split_causes
 from scanshift.report.wording import MEASURED, next_step_text
 from scanshift.shift import harm
-from scanshift.shift.reach import pairs_needed
+from scanshift.shift.result_warnings import pairs_needed
 
 CALIBRATE = next_step_text(Step.CALIBRATE)
 UNSURE = next_step_text(Step.ADD_LABELLED)

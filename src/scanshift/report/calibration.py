@@ -9,7 +9,7 @@ from scanshift.base.tables import ALL, select
 from scanshift.report.blocks import Block, Plot, Results, Row, interval, table
 from scanshift.report.drawing import bars, curves, legend, pictures, violins
 from scanshift.report.matrices import heat_maps
-from scanshift.stats.verdicts import SHIFT
+from scanshift.stats.permutation import SHIFT
 from scanshift.study.arms import ARMS, CEILING, CROSS_ORGAN, NONE, SAME_ORGAN, images_name
 from scanshift.study.calibration import BASELINES, LOSSES
 

@@ -7,7 +7,7 @@ import pandas as pd
 from scanshift.base.tables import select
 from scanshift.base.terms import Cause, ShiftVerdict
 from scanshift.report.blocks import Results
-from scanshift.shift.reach import lacks_resamples, pairs_needed
+from scanshift.shift.result_warnings import lacks_resamples, pairs_needed
 
 MAX_NAMED = 6
 

@@ -8,7 +8,7 @@ from scanshift.base.tables import both_ways, off_diagonal, select
 from scanshift.report.blocks import Block, Plot, Results, Table, interval, table
 from scanshift.report.drawing import bars, curves, pictures
 from scanshift.report.matrices import heat_maps
-from scanshift.stats.verdicts import SHIFT
+from scanshift.stats.permutation import SHIFT
 
 STAR = "A star marks the verdict “shift”."
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from scanshift.base.rows.outputs import Correlation
 from scanshift.base.tables import Tables, as_table, both_ways, off_diagonal
-from scanshift.stats.verdicts import SHIFT
+from scanshift.stats.permutation import SHIFT
 
 COLUMNS = ["metric", "model", "source", "target", "value"]
 SCANNERS = ("cs2", "nz20", "nz210", "p1000", "gt450")

@@ -9,7 +9,7 @@ import pandas as pd
 from scanshift.base.tables import ALL, Tables, select
 from scanshift.base.terms import Cause, joined_causes
 from scanshift.shift.appearance import colour_distances
-from scanshift.stats.verdicts import SHIFT
+from scanshift.stats.permutation import SHIFT
 
 # Rules of thumb. A change that leaves less than MOSTLY of the MMD explains it alone; less than PARTLY, in part.
 MOSTLY, PARTLY = 0.25, 0.75

@@ -8,10 +8,9 @@ not. `acceptance_test` asks the opposite question: whether a difference that mat
 from scanshift.stats.acceptance import AcceptanceResult, Decision, acceptance_test
 from scanshift.stats.classification import DeLongResult, delong_test
 from scanshift.stats.mmd import mmd_test
-from scanshift.stats.permutation import PermutationResult
+from scanshift.stats.permutation import PermutationResult, holm
 from scanshift.stats.planning import plan_labelled, plan_rescans
 from scanshift.stats.univariate import chi2_test, ks_test, rank_sum_test
-from scanshift.stats.verdicts import holm
 
 __all__ = [
     "AcceptanceResult",

@@ -1,4 +1,4 @@
-"""The permutation engine behind every test."""
+"""The permutation engine behind every test, and the verdicts of a family of tests."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
+from scanshift.base.terms import ShiftVerdict
 from scanshift.stats.design import BlockDesign, Rng, count_arrangements, smallest_p
 
 # Maps arrangements (rows of booleans: is this block in x?) to one value each. Large means different.
@@ -13,6 +14,9 @@ Statistic = Callable[[np.ndarray], np.ndarray]
 
 # Arrangements that tie in exact arithmetic differ by rounding; counting them as smaller would shrink p.
 TIE_TOLERANCE = 1e-9
+SHIFT = ShiftVerdict.SHIFT
+NO_EVIDENCE = ShiftVerdict.NO_EVIDENCE
+TOO_FEW = ShiftVerdict.TOO_FEW
 
 
 @dataclass(frozen=True)
@@ -71,3 +75,18 @@ def as_samples(x: ArrayLike, y: ArrayLike, *, least: int = 1) -> tuple[np.ndarra
     if not (np.isfinite(a).all() and np.isfinite(b).all()):
         raise ValueError("x and y must be finite; found NaN or infinity.")
     return a, b
+
+
+def holm(pvalues: ArrayLike) -> np.ndarray:
+    """Holm's step-down adjustment, in the order given."""
+    raw = np.asarray(pvalues, dtype=float)
+    order = np.argsort(raw)
+    adjusted = np.empty_like(raw)
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(raw[order] * np.arange(len(raw), 0, -1)))
+    return adjusted
+
+
+def verdict(p_adjusted: float, p_floor: float, family_size: int, alpha: float) -> ShiftVerdict:
+    if p_adjusted <= alpha:
+        return SHIFT
+    return TOO_FEW if p_floor * family_size > alpha else NO_EVIDENCE
