@@ -1,6 +1,7 @@
 """Trying corrections where slides come as bags of features, and not as matched patches."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -84,16 +85,13 @@ def feature_sample(cases: Cases, new: BagOf, reference: BagOf) -> Sample | None:
     return Sample(own, wanted, np.array(patients, dtype=object))
 
 
-def _bag_of(bags: Bags) -> BagOf:
-    def bag_of(specimen: str) -> Bag:
-        bag = bags[bags.row_of(specimen)]
-        return bag.features, bag.cells[["x", "y"]].to_numpy(float) if bag.cells["path"].nunique() == 1 else None
-
-    return bag_of
+def _features(bags: Bags, specimen: str) -> Bag:
+    bag = bags[bags.row_of(specimen)]
+    return bag.features, bag.cells[["x", "y"]].to_numpy(float) if bag.cells["path"].nunique() == 1 else None
 
 
 def bag_candidates(cases: Cases, new: Bags, reference: Bags) -> list[Candidate]:
-    sample = feature_sample(cases, _bag_of(new), _bag_of(reference))
+    sample = feature_sample(cases, partial(_features, new), partial(_features, reference))
     return candidates_for({Level.FEATURES: sample}) if sample else []
 
 
@@ -130,16 +128,13 @@ class FeatureSheet:
         score_files = outputs.rescorer(model.name, self.rows["path"].to_numpy(object), model.as_scores)
 
         def rescore(attempts: Sequence[Attempt]) -> list[np.ndarray]:
-            of_files = [
-                (fit, files.index[files["specimen"].isin(specimens[rows])].to_numpy()) for fit, rows in attempts
-            ]
-            values = [self.values.copy() for _ in attempts]
-            for own, (_, rows), scores in zip(values, of_files, score_files(of_files), strict=True):
-                own[rows] = scores
-            tables = (read_scores(self.scorer.table(own), **self.reading) for own in values)
-            return [
-                cases_of(table, reference, target, other_cases=not cases.paired).new[rows]
-                for table, (_, rows) in zip(tables, attempts, strict=True)
-            ]
+            of_files = [(fit, files.index[files["specimen"].isin(specimens[at])].to_numpy()) for fit, at in attempts]
+            found = []
+            for (_, at), (_, rows), scores in zip(attempts, of_files, score_files(of_files), strict=True):
+                values = self.values.copy()
+                values[rows] = scores
+                table = read_scores(self.scorer.table(values), **self.reading)
+                found.append(cases_of(table, reference, target, other_cases=not cases.paired).new[at])
+            return found
 
         return rescore

@@ -1,6 +1,6 @@
 """A study's patches from the reference and a new scanner, and the corrections that they can fit."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -83,8 +83,11 @@ class ScannerPatches:
     def folds(self) -> int:
         return FOLDS if self.never_on else FEWEST_FOLDS
 
-    def _sample(self, new: np.ndarray, reference: np.ndarray, rows: np.ndarray, other_rows: np.ndarray) -> Sample:
-        return Sample(new, reference, self.new.units[rows], None if self.paired else self.reference.units[other_rows])
+    def _candidates(self, level: Level, values: Iterable[np.ndarray], rows: list[np.ndarray]) -> list[Candidate]:
+        """`values` and `rows` are the new scanner's, and then the reference's."""
+        new, reference = values
+        sample = Sample(new, reference, self.new.units[rows[0]], None if self.paired else self.reference.units[rows[1]])
+        return candidates_for({level: sample}, self.ready if level == Level.PIXELS else (), never_on=self.never_on)
 
     @cached_property
     def of_pixels(self) -> list[Candidate]:
@@ -92,11 +95,11 @@ class ScannerPatches:
             return []
         sides, count = (self.new, self.reference), 2 * patches_to_fit(self.new.pixels.shape[1])
         rows = [subset(side.spread(count), MAX_KEPT_PATCHES) for side in sides]
-        new, reference = (
+        patches = (
             np.concatenate([batch[:, :MAX_SIDE, :MAX_SIDE].copy() for batch in side.pixels.batches(side.rows[own])])
             for side, own in zip(sides, rows, strict=True)
         )
-        return candidates_for({Level.PIXELS: self._sample(new, reference, *rows)}, self.ready, never_on=self.never_on)
+        return self._candidates(Level.PIXELS, patches, rows)
 
     def of_features(self, name: str, encoder: nn.Module, device: Device) -> list[Candidate]:
         if Level.FEATURES not in self.levels or not len(self.new.rows) or not len(self.reference.rows):
@@ -104,7 +107,6 @@ class ScannerPatches:
         if name not in self._of_features:
             sides = self.new, self.reference
             rows = [side.spread(2 * MAX_ROWS) for side in sides]
-            new, reference = (side.encoded(name, encoder, device)[own] for side, own in zip(sides, rows, strict=True))
-            sample = self._sample(new, reference, *rows)
-            self._of_features[name] = candidates_for({Level.FEATURES: sample}, never_on=self.never_on)
+            features = (side.encoded(name, encoder, device)[own] for side, own in zip(sides, rows, strict=True))
+            self._of_features[name] = self._candidates(Level.FEATURES, features, rows)
         return self._of_features[name]

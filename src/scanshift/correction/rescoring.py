@@ -112,20 +112,17 @@ class BagOutputs(Rescoring):
         for correction, specimens in wanted.items():
             for specimen in specimens:
                 by_specimen[specimen].append(correction)
-        for specimen in progress(list(by_specimen), "corrected slides"):
-            self._score(specimen, by_specimen[specimen])
-
-    def _score(self, specimen: str, corrections: Sequence[Correction]) -> None:
-        row = self.bags.row_of(specimen)
-        bag, of_pixels = self.bags[row], [own for own in corrections if own.level == Level.PIXELS]
-        encoded = {}
-        if of_pixels:
-            assert self.reencode
-            encoded = dict(zip(of_pixels, self.reencode(self.bags.slides[row], bag, of_pixels), strict=True))
-        for correction in corrections:
-            features = encoded.pop(correction) if correction in encoded else correction.transform(bag.features)
-            outputs = {name: model.read(features, self.device, specimen).values for name, model in self.models.items()}
-            self.known[correction][specimen] = outputs
+        for specimen, corrections in progress(list(by_specimen.items()), "corrected slides"):
+            row = self.bags.row_of(specimen)
+            bag, encoded = self.bags[row], {}
+            if of_pixels := [own for own in corrections if own.level == Level.PIXELS]:
+                assert self.reencode
+                encoded = dict(zip(of_pixels, self.reencode(self.bags.slides[row], bag, of_pixels), strict=True))
+            for correction in corrections:
+                features = encoded.pop(correction) if correction in encoded else correction.transform(bag.features)
+                self.known[correction][specimen] = {
+                    name: model.read(features, self.device, specimen).values for name, model in self.models.items()
+                }
 
     def rescorer(self, model: str, specimens: np.ndarray, as_scores: Callable[[np.ndarray], np.ndarray]) -> Rescorer:
         """Case i is `specimens[i]`, and `as_scores` takes the model's outputs to the cases' scores."""

@@ -1,6 +1,6 @@
 """Trying corrections for all of a source's models on one new scanner, and storing the winners."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from scanshift.base.digests import slug
+from scanshift.base.rows.attachments import Picture
 from scanshift.base.rows.correction import CorrectionChoice
+from scanshift.base.sampling import subset
 from scanshift.base.storage import Findings, merge, note, read_findings, read_frame, read_json, tagged
 from scanshift.base.tables import with_matrix
 from scanshift.correction.candidates import Candidate
 from scanshift.correction.folder import FittedFor, model_digest, save_corrections
-from scanshift.correction.pictures import corrected_patches
+from scanshift.correction.patch_samples import ScannerPatches
 from scanshift.correction.registry import CORRECTIONS
 from scanshift.correction.rescoring import behind_pixels, patch_rescorer
 from scanshift.correction.selection import FOLDS, Rescorer
@@ -27,10 +29,12 @@ from scanshift.pipeline.patch_acceptance import PatchOutputs, cases_of_model
 from scanshift.pipeline.planning.correction import Correct
 from scanshift.pipeline.slide_findings import rows_of_model
 from scanshift.scores.calls import scores_in, scores_of
+from scanshift.slides.pictures import mosaic, picture
 from scanshift.transforms.base import Level
 from scanshift.validation.cases import Cases
 from scanshift.validation.rescans import slide_cases, unmatched_paths
 
+PATCHES = 6  # in a picture
 NOT_PAIRED = (
     "No correction of {model} was tried on '{target}': no test tissue could be paired with that of '{source}'. "
     "To try without rescans, set `correction: {{unpaired: true}}`."
@@ -107,6 +111,24 @@ def _cases(inputs: CorrectionInputs) -> Iterator[tuple[str, Cases]]:
             if name in job.models:
                 before, after, judged = rows_of_model(on_source, name), rows_of_model(on_target, name), job.judged[name]
                 yield name, slide_cases(before, after, judged.classes, judged.cutoff, job.scanned)
+
+
+def corrected_patches(scans: ScannerPatches, trials: Collection[Trial]) -> list[Picture]:
+    """`trials` are those that tried corrections of pixels. No fit has seen the test patches if others sufficed."""
+    candidates = {candidate.name: candidate for candidate in scans.of_pixels}
+    if not candidates:
+        return []
+    reference, new = (
+        side.pixels[side.rows[subset(side.tested if len(side.tested) else np.arange(len(side.rows)), PATCHES)]]
+        for side in (scans.reference, scans.new)
+    )
+    titles = {trial.winner.name: trial.winner.name for trial in trials if trial.winner.level == Level.PIXELS}
+    nearest = min(candidates, key=lambda method: sum(trial.loss(method) for trial in trials))
+    pictures = []
+    for method, title in (titles or {nearest: f"{nearest}, not chosen"}).items():
+        corrected = candidates[method].fitted_without(frozenset()).transform(new)
+        pictures.append(picture("corrected", mosaic([reference, new, corrected]), title=title))
+    return pictures
 
 
 def correct_scanner(job: Correct, device: Device, folder: Path) -> Findings:
