@@ -8,11 +8,11 @@ from PIL import Image
 
 from scanshift.base.columns import TABLES
 from scanshift.base.tables import ALL, as_tables
-from scanshift.calibration.attached_filter import attach_filter
 from scanshift.commands.predict import predict
 from scanshift.demo.tissue import section
 from scanshift.models.classifier import save_classifier
 from scanshift.models.training import new_classifier
+from scanshift.models.weights import attach_filter
 from scanshift.report import calibration as report
 from scanshift.report.blocks import Plot, Results
 from scanshift.study.arms import ARMS, Images, arms_made_by

@@ -20,11 +20,10 @@ from scanshift.calibration.inspection import grad_cam
 from scanshift.calibration.translator import Translator
 from scanshift.correction.pixel_module import in_front_of
 from scanshift.models import cards
-from scanshift.models.device import CPU, Device, claim
+from scanshift.models.device import CPU, Device, claim, settled, validated_in
 from scanshift.models.feeding import Feeder
 from scanshift.models.inference import recording, run
 from scanshift.models.loaders import open_network
-from scanshift.models.precision import settled, validated_in
 from scanshift.models.slide_level.bags import Bag, Bags
 from scanshift.models.slide_level.models import SlideModel, open_model
 from scanshift.models.slide_level.training import train_attention

@@ -21,9 +21,8 @@ from scanshift.calibration import patients
 from scanshift.correction.deployment import InUse, put_in_use
 from scanshift.models.backbones import Backbone
 from scanshift.models.classifier import Classifier, load_classifier
-from scanshift.models.device import Device, claim
+from scanshift.models.device import Device, claim, validated_in
 from scanshift.models.inference import run
-from scanshift.models.precision import validated_in
 from scanshift.models.slide_level.bags import PLACE, Bag, Reader, joined, read_feature_file
 from scanshift.models.slide_level.models import SlideModel, is_slide_model, load_slide_model
 from scanshift.models.slide_level.outputs import Output

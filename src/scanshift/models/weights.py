@@ -1,5 +1,6 @@
-"""Pretrained weights, fetched once into a folder that offline jobs can load."""
+"""The folder of a network: its weights, fetched once so that offline jobs can load them, and its description."""
 
+import shutil
 from pathlib import Path
 
 import torch
@@ -12,6 +13,7 @@ from scanshift.models.checkpoints import read_safetensors, save_tensors, without
 from scanshift.models.failures import LoadError, blaming
 from scanshift.models.loaders import agree, name_of, open_network, trial_patches, try_network
 from scanshift.models.programs import Program, restore_program
+from scanshift.study.calibration import Filter
 from scanshift.study.network_notes import assumption, feeding
 from scanshift.study.settings import Encoder
 
@@ -78,3 +80,12 @@ def load_for_training(folder: str | Path, scaling: str) -> Backbone:
     backbone = Backbone(read_json(Path(folder, DESCRIPTION))["backbone"], scaling)
     backbone.body.load_state_dict(read_safetensors(Path(folder, WEIGHTS)))
     return backbone.eval()
+
+
+def attach_filter(trained: str | Path, limits: Filter, folder: Path) -> None:
+    """A copy of a trained arm that names the filter it is tested with, which `scanshift predict` then applies.
+
+    It is a step of its own so that another filter trains nothing again.
+    """
+    shutil.copytree(trained, folder, copy_function=shutil.copyfile)
+    write_json(folder / DESCRIPTION, read_json(folder / DESCRIPTION) | {"filter": limits.model_dump()})

@@ -2,19 +2,8 @@
 
 from typing import Annotated, TypedDict
 
+from scanshift.base.rows import common
 from scanshift.base.rows.appearance import Contrast, Difference, Metric, Moments, Value, Wasserstein
-from scanshift.base.rows.common import (
-    High,
-    Label,
-    Low,
-    NullQuantile,
-    OfClass,
-    PatchP,
-    SlidePath,
-    SpecimenP,
-    StatisticColumns,
-    Units,
-)
 
 Arm = Annotated[str, "The way of training that is compared, such as `none` or `cross_organ`"]
 Target = Annotated[str, "The scanner that is calibrated for"]
@@ -47,18 +36,18 @@ class _Experiment(TypedDict, total=False):
     level: Level
 
 
-class ArmAuc(_Experiment, OfClass, total=False):
+class ArmAuc(_Experiment, common.OfClass, total=False):
     """Each arm's AUC."""
 
     auc: Annotated[float, "The AUC of the class against the rest, or the mean over classes"]
-    auc_low: Low
-    auc_high: High
+    auc_low: common.Low
+    auc_high: common.High
     target: Target
-    n_units: Units
+    n_units: common.Units
     open_to_leakage: Annotated[bool, "Whether the arm saw the test slides while it was trained"]
 
 
-class Delong(_OfTarget, OfClass, total=False):
+class Delong(_OfTarget, common.OfClass, total=False):
     """DeLong's test between two arms' AUCs by patient."""
 
     arm: Arm
@@ -74,18 +63,18 @@ class Gain(_OfArm, total=False):
 
     level: Level
     gain: Annotated[float, "Its mean AUC less that of `none`"]
-    gain_low: Low
-    gain_high: High
+    gain_low: common.Low
+    gain_high: common.High
     recovered: Annotated[float, "That as a share of the ceiling's gain"]
 
 
 class _Prediction(_OfArm, total=False):
     unit: Annotated[str, "The patient"]
-    label: Label
+    label: common.Label
     predicted: Annotated[str, "The likeliest class"]
 
 
-class PatientScore(_Prediction, OfClass, total=False):
+class PatientScore(_Prediction, common.OfClass, total=False):
     """Each test patient's scores."""
 
     score: Annotated[float, "The probability of the class"]
@@ -94,7 +83,7 @@ class PatientScore(_Prediction, OfClass, total=False):
 class Filtered(_OfTarget, total=False):
     """What the artefact filter left of each test slide."""
 
-    path: SlidePath
+    path: common.SlidePath
     patches: Annotated[int, "Patches of tissue"]
     kept: Annotated[int, "Those that were scored"]
     blurred: Annotated[int, "Those dropped as blurred"]
@@ -129,10 +118,10 @@ class _OfMeasure(_OfArm, total=False):
     network: Annotated[str, "`classifier`, or the encoder"]
 
 
-class ShiftLeft(_OfMeasure, StatisticColumns, total=False):
+class ShiftLeft(_OfMeasure, common.StatisticColumns, total=False):
     """The shift that is left between each arm's images and the target's."""
 
-    null_q95: NullQuantile
+    null_q95: common.NullQuantile
 
 
 class SetColour(_OfSet, Moments, total=False):
@@ -162,8 +151,8 @@ class Leakage(_OfSets, total=False):
     wasserstein: Wasserstein
     relative: Annotated[float, "That in standard deviations of the target's values"]
     difference: Difference
-    p_patch: PatchP
-    p_specimen: SpecimenP
+    p_patch: common.PatchP
+    p_specimen: common.SpecimenP
     segmentation: Annotated[str, "How nuclei were found"]
 
 
@@ -172,7 +161,7 @@ class Tsne(_OfTarget, total=False):
 
     network: Annotated[str, "The encoder"]
     set: ImageSet
-    label: Label
+    label: common.Label
     x: Annotated[float, "The first coordinate"]
     y: Annotated[float, "The second"]
 
