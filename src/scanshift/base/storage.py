@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -32,6 +33,19 @@ def whole(path: str | Path) -> Iterator[Path]:
         os.replace(scratch, path)
     finally:
         _remove(scratch)
+
+
+def earlier_name(path: Path) -> Path:
+    """The first of `name.earlier-1.ext`, `name.earlier-2.ext` and so on that is free."""
+    stem, dot, endings = (path.name, "", "") if path.is_dir() else path.name.partition(".")
+    names = (path.with_name(f"{stem}.earlier-{number}{dot}{endings}") for number in count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def move_aside(path: str | Path) -> Path | None:
+    """Make room for a new file or folder without losing the one that is there. Returns where that went, if any."""
+    path = Path(path)
+    return path.rename(earlier_name(path)) if os.path.lexists(path) else None
 
 
 def _remove(path: Path) -> None:
