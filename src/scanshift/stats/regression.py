@@ -25,12 +25,14 @@ class MethodLine:
     """new = intercept + slope x old. What the data do not give is NaN."""
 
     coefficients: np.ndarray  # the intercept and the slope
-    covariance: np.ndarray  # of these two, by patient
+    deviations: np.ndarray  # a row for each resample; a coefficient's variance is the sum of their squares
     n_units: int
 
     def _with_limits(self, index: int) -> tuple[float, float, float]:
-        value = float(self.coefficients[index])
-        reach = float(stdtrit(self.n_units - 2, 1 - TAIL) * np.sqrt(np.maximum(self.covariance[index, index], 0)))
+        """Where a few patients make up most of the variance, it is less sure, and has fewer degrees of freedom."""
+        value, squares = float(self.coefficients[index]), self.deviations[:, index] ** 2
+        freedom = min(self.n_units - 2, 2 * squares.sum() ** 2 / (squares**2).sum() if squares.any() else np.inf)
+        reach = float(stdtrit(freedom, 1 - TAIL) * np.sqrt(squares.sum()))
         return value, value - reach, value + reach
 
     @property
@@ -58,8 +60,8 @@ def _deming(x: np.ndarray, y: np.ndarray, units: np.ndarray, weights: np.ndarray
     terms = weights[:, None] * np.column_stack([np.ones(len(x)), x, y, x * x, y * y, x * y])
     by_unit = np.column_stack([np.bincount(units, term) for term in terms.T])
     without_one = _deming_of(by_unit.sum(axis=0) - by_unit)
-    apart = without_one - without_one.mean(axis=0)
-    return _deming_of(by_unit.sum(axis=0)), apart.T @ apart * (len(apart) - 1) / len(apart)
+    scale = np.sqrt(1 - 1 / len(by_unit))
+    return _deming_of(by_unit.sum(axis=0)), scale * (without_one - without_one.mean(axis=0))
 
 
 def _median(ordered: np.ndarray, weights: np.ndarray) -> float:
@@ -100,11 +102,11 @@ def _passing_bablok(
     coefficients = _Slopes(x, y, MAX_PAIRS, rng).line(weights)
     slopes = _Slopes(x, y, MAX_RESAMPLED_PAIRS, rng)
     draws = rng.multinomial(n_units, np.full(n_units, 1 / n_units), N_BOOTSTRAP)
-    covariance = np.cov([slopes.line(weights * drawn[units]) for drawn in draws], rowvar=False)
+    lines = np.array([slopes.line(weights * drawn[units]) for drawn in draws])
     # A median of rounded values stays put in every draw, and yet is only known to within a step of the rounding.
     steps = np.diff(np.unique(np.concatenate([x, y])))
-    covariance[0, 0] += steps.min() ** 2 / 12 if len(steps) else np.nan
-    return coefficients, covariance
+    rounding = [steps.min(initial=np.ptp(x)) / np.sqrt(12), 0]
+    return coefficients, np.vstack([(lines - lines.mean(axis=0)) / np.sqrt(N_BOOTSTRAP - 1), rounding])
 
 
 def method_line(
@@ -140,10 +142,10 @@ def method_line(
         np.arange(len(x))[kept] if groups is None else np.asarray(groups)[kept], return_inverse=True
     )
     if len(names) < MIN_UNITS:
-        return MethodLine(np.full(2, np.nan), np.full((2, 2), np.nan), len(names))
+        return MethodLine(np.full(2, np.nan), np.full((1, 2), np.nan), len(names))
     own = np.ones(kept.sum()) if weights is None else np.asarray(weights, dtype=float)[kept]
     centre = x[kept].mean()  # so that sums of squares keep their digits
-    coefficients, covariance = fit(x[kept] - centre, y[kept] - centre, units, own)
+    coefficients, deviations = fit(x[kept] - centre, y[kept] - centre, units, own)
     back = np.array([[1, -centre], [0, 1]])
-    covariance = back @ covariance @ back.T if weights is None else np.full((2, 2), np.nan)
-    return MethodLine(back @ coefficients + [centre, 0], covariance, len(names))
+    deviations = deviations @ back.T if weights is None else np.full((1, 2), np.nan)
+    return MethodLine(back @ coefficients + [centre, 0], deviations, len(names))
