@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from scanshift.demo.laboratory import EXPORTS
 from scanshift.monitoring.scans import DatedScans
 
 START = int(np.datetime64("2026-01-05", "D").astype(int))  # a Monday
@@ -105,6 +106,8 @@ def write_examples(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, (gain, offset) in TABLES.items():
         rescans(gain, offset).to_csv(folder / name, index=False, lineterminator="\n")
+    for name, export in EXPORTS.items():
+        export().to_csv(folder / name, index=False, lineterminator="\n")
     routine_scores().to_csv(folder / "routine.csv", index=False, lineterminator="\n")
 
 
