@@ -61,7 +61,7 @@ def outputs_in(folder):
     with chdir(folder):
         planner, _ = in_process.start()
         for job in planner.jobs(set(KINDS) - {Encode, EncodeTissue}):  # `features` gathers what those left
-            (stage,) = ["features"] if job.rule == "features" else STAGES_OF.get(job.script_name(), ["appearance"])
+            stage = "features" if job.rule == "features" else STAGES_OF.get(job.script_name(), "appearance")
             files = [file for path in job.all_outputs() for file in (Path(path), *Path(path).rglob("*"))]
             if files := [file for file in files if file.is_file() and arrays_in(file)]:
                 found[stage][f"{folder.name} {job.all_outputs()[0]}"] = summary(files)
