@@ -186,12 +186,12 @@ def test_other_cases_pass_with_labels_and_never_without():
     assert "cannot pass" in words(judged(other_cases(2000, 100, labelled=False)))
 
 
-def test_a_loss_on_rescans_is_shown_and_is_a_criterion_only_if_asked_for():
+def test_a_loss_on_rescans_that_is_shown_fails_and_is_a_criterion_only_if_asked_for():
     frame = rescans(1000, 20, positives=400).assign(label=(np.arange(1000) < 100).astype(int))
     outcome = judged(frame)
-    assert outcome.verdict == "pass" and "loses 20.0 points of sensitivity" in words(outcome)
+    assert (outcome.verdict, criterion(outcome, "sensitivity_loss")["role"]) == ("fail", "check")
     strict = judged(frame, max_loss=0.05)
-    assert (strict.verdict, criterion(strict, "sensitivity_loss")["verdict"]) == ("fail", "fail")
+    assert (strict.verdict, criterion(strict, "sensitivity_loss")["role"]) == ("fail", "criterion")
 
 
 def test_a_limit_just_beyond_its_margin_does_not_read_as_on_it():

@@ -102,7 +102,9 @@ def test_the_first_scans_are_judged_beside_the_first_repeat(names):
     cases = paired(pd.concat([again, LONG.assign(scan=names[0])]))
     assert (cases.reference.tolist(), cases.new.tolist()) == (OLD, NEW)
     np.testing.assert_array_equal(cases.repeat, [np.nan, 0.155, 0.35, 0.45])
-    assert any("4 later scans are not used" in warning for warning in cases.warnings)
+    np.testing.assert_array_equal(cases.new_repeats, [NEW, np.divide(NEW, 2)])
+    third = paired(pd.concat([LONG.assign(scan=name) for name in range(3)]))
+    assert any("8 later scans are not used" in warning for warning in third.warnings)
 
 
 def test_a_blank_is_a_failed_scan_or_no_scan():

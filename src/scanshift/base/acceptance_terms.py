@@ -1,6 +1,18 @@
 """The verdicts and designs of an acceptance test, and all next steps. Their wording is in `scanshift.report`."""
 
 from enum import StrEnum
+from typing import Any
+
+# By the protocol's key. Flags are declared without NumPy, so these stand here and not with the rules.
+DEFAULT_MARGINS: dict[str, Any] = {
+    "max_changed": 0.05,
+    "max_changed_per_call": 0.15,
+    "max_loss": 0.05,
+    "max_any_grade": 0.15,  # `max_changed`, for any change of a named grade
+    "max_major": 0.01,
+    "major_steps": 2,
+    "looks": 1,
+}
 
 
 class Decision(StrEnum):
@@ -32,6 +44,10 @@ class Step(StrEnum):
     RESCANS_OR_LABELS = "rescans_or_labels"
     GIVE_CUTOFF = "give_cutoff"  # `compare` had to assume one
     MATCH_ROWS = "match_rows"  # `compare` had to take each specimen's mean
+    TOO_FEW_BORDERLINE = "too_few_borderline"  # the rescans are more clear-cut than the reference's other cases
+    FRESH_RESCANS = "fresh_rescans"  # the correction was fitted on every rescanned patient
+    UNSTEADY_SCANNER = "unsteady_scanner"  # failed only because two scans on the new scanner disagree
+    REGISTRATION = "registration"  # would fail, but imperfect registration alone changes that many calls
 
     NOTHING = "nothing"
     IMPROVE_MODEL = "improve_model"
@@ -63,6 +79,28 @@ class Kind(StrEnum):
     NET_MOVE = "net_move"
     SENSITIVITY_LOSS = "sensitivity_loss"
     SPECIFICITY_LOSS = "specificity_loss"
+    MAJOR = "major"  # changes of grade
+    PATIENTS_CHANGED = "patients_changed"  # in their highest call
+    CHANGED_IN_NEW_CALL = "changed_in_new_call"
+    NEW_REPEATS = "new_repeats"  # changed between two scans on the new scanner
+    BIAS = "bias"  # the size of the mean difference, in the measurement's unit
+
+
+class Check(StrEnum):
+    """Harm that fails a scanner if it is shown. A protocol's `require` makes it a criterion."""
+
+    LOSS = "loss"
+    PATIENTS = "patients"
+    NEW_CALLS = "new_calls"
+    SUBGROUPS = "subgroups"
+    NEW_REPEATS = "new_repeats"
+    MAJOR = "major"
+    BIAS = "bias"
+
+
+class Role(StrEnum):
+    CRITERION = "criterion"
+    CHECK = "check"
 
 
 class Measure(StrEnum):
@@ -83,3 +121,4 @@ class LeftOut(StrEnum):
     NOT_RESCANNED = "not rescanned"
     NOT_ON_REFERENCE = "not on the reference"
     NO_REFERENCE_SCORE = "no score on the reference"
+    FITTED_ON = "used to fit the correction"

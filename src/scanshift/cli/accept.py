@@ -4,36 +4,37 @@ import argparse
 import sys
 from pathlib import Path
 
-from scanshift.cli import options as flags
+from scanshift.cli.options import add_slide_model, model_options
+from scanshift.cli.protocol_flags import add_correction, add_keys, add_protocol, protocol_of
 
 HELP = "decide whether a model may go live on a new scanner"
 
 
-def declare(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Exits with 0 for pass, 3 for fail, 4 for undecided and 2 for bad input."
+def declare_table(parser: argparse.ArgumentParser) -> None:
+    """The arguments that `correct` has too."""
     parser.add_argument(
         "table",
         type=Path,
         help="CSV, Parquet or Excel: scanner, specimen and score, or specimen and a column for each scanner",
     )
-    parser.add_argument("--reference", required=True, metavar="SCANNER", help="the scanner in use")
     parser.add_argument("--out", type=Path, required=True, help="folder for the tables and the report")
-    parser.add_argument("--target", action="append", metavar="SCANNER", help="a new scanner (default: all others)")
-    parser.add_argument("--name", help="the model's name in the report (default: the file's)")
-    parser.add_argument("--other-cases", action="store_true", help="do not pair specimens that are on both scanners")
-    flags.add_match(parser)
-    flags.add_date_order(parser)
-    flags.add_rules(parser)
-    flags.add_score_table(parser)
-    flags.add_slide_model(parser)
+    add_protocol(parser)
+    add_keys(parser)
+    add_slide_model(parser)
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exits with 0 for pass, 3 for fail, 4 for undecided and 2 for bad input."
+    declare_table(parser)
+    add_correction(parser)
+    text = "the reference's scores of other cases. Rescans that hold clearly fewer borderline cases cannot pass"
+    parser.add_argument("--archive", type=Path, metavar="TABLE", help=text)
 
 
 def act(args: argparse.Namespace) -> None:
     from scanshift.commands.accept import accept
 
-    options = {"reference": args.reference, "targets": args.target, "other_cases": args.other_cases}
-    options |= flags.given(args, "name", "match", "date_order") | flags.model_options(args) | flags.table_options(args)
-    outcome = accept(args.table, args.out, **options, **vars(flags.rules_of(args)))
+    outcome = accept(args.table, args.out, protocol=protocol_of(args), archive=args.archive, **model_options(args))
     print(outcome)
     print(f"\nThe report is {args.out.absolute() / 'report.html'}")
     if outcome.exit_status:

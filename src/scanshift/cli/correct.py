@@ -3,13 +3,14 @@
 import argparse
 
 from scanshift.cli import accept
-from scanshift.cli.options import given, model_options, rules_of, table_options
+from scanshift.cli.options import model_options
+from scanshift.cli.protocol_flags import protocol_of
 
 HELP = "find a correction that keeps a model's calls on a new scanner"
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    accept.declare(parser)
+    accept.declare_table(parser)
     parser.epilog = "Exits with 0 whatever the verdict, since only `accept` signs off, and with 2 for bad input."
     group = parser.add_argument_group("choosing")
     group.add_argument(
@@ -21,7 +22,6 @@ def declare(parser: argparse.ArgumentParser) -> None:
 def act(args: argparse.Namespace) -> None:
     from scanshift.commands.correct import correct
 
-    options = {"targets": args.target, "methods": args.method} | table_options(args) | vars(rules_of(args))
-    options |= given(args, "reference", "name", "other_cases", "seed", "match", "date_order") | model_options(args)
+    options = {"protocol": protocol_of(args), "methods": args.method, "seed": args.seed} | model_options(args)
     print(correct(args.table, args.out, **options))
     print(f"\nThe report is {args.out.absolute() / 'report.html'}")

@@ -9,19 +9,18 @@ import pandas as pd
 
 from scanshift.base.acceptance_terms import Decision
 from scanshift.base.columns import tables_of
-from scanshift.base.names import as_names
 from scanshift.base.rows.acceptance import AcceptanceTables
 from scanshift.base.rows.attachments import Picture
 from scanshift.base.storage import merge, note, tagged
 from scanshift.base.tables import Tables, as_tables
 from scanshift.commands.judging import open_scores
-from scanshift.commands.publishing import publish, require_own_folder
+from scanshift.commands.publishing import digests_of, publish, require_own_folder
 from scanshift.pipeline.provenance import record
 from scanshift.report.acceptance_words import advice, moves, reason, title
 from scanshift.report.wording import note_lines, wrapped
-from scanshift.stats.calls import Cutoff, Rules
-from scanshift.validation.acceptance import acceptance_findings
-from scanshift.validation.cases import cases_of
+from scanshift.stats.calls import Cutoff
+from scanshift.study.protocol import ProtocolSource, settle
+from scanshift.validation.borderline import read_archive
 
 EXIT_STATUS = {Decision.PASS: 0, Decision.FAIL: 3, Decision.UNDECIDED: 4}
 USED_PACKAGES = ("scanshift", "python", "numpy", "scipy", "pandas", "pyarrow")
@@ -67,7 +66,8 @@ def accept(
     table: str | Path | pd.DataFrame,
     out: str | Path | None = None,
     *,
-    reference: str,
+    protocol: ProtocolSource = None,
+    reference: str | None = None,
     targets: str | Sequence[str] | None = None,
     name: str | None = None,
     model: str | Path | None = None,
@@ -81,6 +81,8 @@ def accept(
     match: str | Sequence[str] = (),
     date_order: str | None = None,
     other_cases: bool = False,
+    archive: str | Path | pd.DataFrame | None = None,
+    correction: str | Path | None = None,
     inputs: Sequence[Mapping[str, str]] | None = None,
     warnings: Sequence[str] = (),
     cutoff: Cutoff = None,
@@ -98,12 +100,16 @@ def accept(
     table : a score table, as `scanshift.scores.tables.read_scores` takes it, with `score`, `positive`, `aggregate`,
         `missing`, `match` and `date_order`. With `model`, a sheet or folder of feature files
     out : a folder for the tables and the report. Without it, nothing is written
+    protocol : a protocol's file, or its keys, such as `{"grades": ["low", "high"], "call_of": "patient"}`. It can hold
+        the parameters from `reference` on, and any that contradicts it is an error
     reference : the scanner in use
     targets : the new scanner, or several; by default all others
     name : the model's name in the tables and the report; by default the file's
     model, factory, output, classes : a slide-level model that scores the feature files, as
         `scanshift.models.slide_level.sheets.open_sheet` takes it
     other_cases : do not pair specimens that are on both scanners
+    archive : the reference's scores of other cases, which show whether the rescans lack borderline ones
+    correction : a correction's folder. It is applied, and the patients that it was fitted on are left out
     inputs, warnings : for a caller that computed the scores: the files that it read, each with `input` and `sha256`,
         and what the reader should know
     cutoff : a score at or above it is positive. Several give grades
@@ -119,28 +125,21 @@ def accept(
     >>> accept(scores, reference="old", cutoff=0.5).verdict.value
     'undecided'
     """
-    rules = Rules.given(**locals())
+    protocol = settle(**locals())
     if out is not None:
         require_own_folder(Path(out), "accept")
-    reading: dict[str, Any] = {"score": score, "positive": positive, "aggregate": aggregate, "missing": missing}
-    reading |= {"match": as_names(match), "date_order": date_order}
-    network: dict[str, Any] = {"model": model, "factory": factory, "output": output, "classes": classes}
-    scored = open_scores(table, rules, reading, reference=reference, targets=targets, name=name, **network)
-    sheet, move = scored.sheet, {"model": scored.name, "source": scored.reference}
-
-    parts = [scored.notes, *map(note, warnings)]
-    for target in scored.targets:
-        cases = cases_of(scored.table, scored.reference, target, other_cases=other_cases)
-        with scored.about(target):
-            parts.append(acceptance_findings(cases, scored.rules, **move, target=target))
+    scored = open_scores(table, protocol, model=model, factory=factory, output=output, classes=classes)
+    others = None if archive is None else read_archive(archive, protocol)
+    sheet, parts = scored.sheet, [scored.notes, *map(note, warnings)]
+    parts += [scored.judged(own, target, others) for own in scored.models for target in scored.targets]
     if sheet:
-        parts.append(tagged(sheet.findings(), **move))
+        parts.append(tagged(sheet.findings(), model=scored.name, source=scored.reference))
     tables = as_tables(merge(parts), [*tables_of(AcceptanceTables), "notes", *(["slide_scores"] if sheet else [])])
     tables["notes"] = tables["notes"].drop_duplicates(ignore_index=True)
 
     if out is not None:
-        config = {"command": "accept", "other_cases": other_cases} | scored.settings
-        provenance = record(config, inputs=inputs or scored.inputs())
+        read = [*(inputs or scored.inputs()), *([] if archive is None else digests_of(archive))]
+        provenance = record({"command": "accept"} | scored.settings, inputs=read) | scored.facts
         if not inputs and not sheet:  # the scores came ready made, so no network or slide reader had a part in them
             provenance["versions"] = {package: provenance["versions"][package] for package in USED_PACKAGES}
         _write(tables, provenance, sheet.pictures(tables["changed_calls"]) if sheet else [], Path(out))

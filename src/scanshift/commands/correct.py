@@ -5,7 +5,6 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -30,7 +29,8 @@ from scanshift.correction.trial import is_worth_trying, try_corrections
 from scanshift.pipeline.provenance import record
 from scanshift.report.correction import candidates, next_step, sentence, summary
 from scanshift.report.decision import cautions
-from scanshift.stats.calls import Cutoff, Rules
+from scanshift.stats.calls import Cutoff
+from scanshift.study.protocol import ProtocolSource, settle
 from scanshift.transforms.base import Correction, Level
 from scanshift.validation.cases import cases_of
 
@@ -78,7 +78,8 @@ def correct(
     table: str | Path | pd.DataFrame,
     out: str | Path | None = None,
     *,
-    reference: str,
+    protocol: ProtocolSource = None,
+    reference: str | None = None,
     targets: str | Sequence[str] | None = None,
     name: str | None = None,
     model: str | Path | None = None,
@@ -110,7 +111,7 @@ def correct(
     out : a folder for the tables, the report and `correction`. Without it, nothing is written
     methods : the corrections to try, beside `none`; by default all that the input allows
     seed : divides the patients into folds
-    reference, targets, name, model, factory, output, classes : as for `accept`
+    protocol, reference, targets, name, model, factory, output, classes : as for `accept`
     score, positive, aggregate, missing, match, date_order, other_cases : likewise
     cutoff, tolerance, max_changed, max_changed_per_call, max_loss, beyond_repeats, looks : likewise
 
@@ -122,16 +123,15 @@ def correct(
     >>> line.name, line.transform(np.array([3.0])).round(6).tolist()
     ('line', [1.0])
     """
-    rules, folder = Rules.given(**locals()), None if out is None else Path(out)
+    # A correction that the protocol names is the one to be replaced, so the scores are taken without it.
+    protocol = settle(**locals()).model_copy(update={"correction": None})
+    folder, other_cases = None if out is None else Path(out), bool(protocol.other_cases)
     if folder is not None:
         require_own_folder(folder, "correct")
         require_replaceable(folder / FOLDER)
     methods = None if methods is None else as_names(methods)
     _require_methods(methods, (Level.SCORES, Level.FEATURES) if model or factory else (Level.SCORES,))
-    reading: dict[str, Any] = {"score": score, "positive": positive, "aggregate": aggregate, "missing": missing}
-    reading |= {"match": as_names(match), "date_order": date_order}
-    network: dict[str, Any] = {"model": model, "factory": factory, "output": output, "classes": classes}
-    scored = open_scores(table, rules, reading, reference=reference, targets=targets, name=name, **network)
+    scored = open_scores(table, protocol, model=model, factory=factory, output=output, classes=classes)
     reference, rules, sheet = scored.reference, scored.rules, None
     if scored.sheet:
         from scanshift.correction.feature_bags import FeatureSheet  # imports torch
@@ -161,9 +161,9 @@ def correct(
         model=scored.name,
         reference=reference,
         classes=scored.table.classes or [],
-        score=score,
+        score=protocol.score,
         columns=[] if scored.table.wide else scored.table.columns,
-        aggregate=aggregate,
+        aggregate=protocol.aggregate,
         model_sha256=model_digest(model) if model else None,
         **(sheet.encoder() if sheet else {}),
     )
@@ -174,9 +174,9 @@ def correct(
         if sheet:
             with whole(folder / MODEL_SCORES) as scratch:
                 sheet.scorer.table(sheet.values).to_csv(scratch, index=False)
-        config = {"command": "correct", "seed": seed, "methods": methods, "other_cases": other_cases} | scored.settings
+        config = {"command": "correct", "seed": seed, "methods": methods} | scored.settings
         sections = {"Result": summary, "Warnings": cautions, "Candidates": candidates}
         title = "Correcting a model on a new scanner"
-        publish(tables, record(config, inputs=scored.inputs()), folder, sections=sections, title=title)
+        publish(tables, record(config, inputs=scored.inputs()) | scored.facts, folder, sections=sections, title=title)
     kept_in = Path("the correction") if folder is None else folder / FOLDER
     return Corrected(tables, winners, StoredCorrections(kept_in, origin, fits, winners))

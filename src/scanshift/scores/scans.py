@@ -18,6 +18,9 @@ from scanshift.stats.criteria import UNLABELLED
 
 SPECIMEN = ["model", "scanner", "specimen"]
 SCAN = [*SPECIMEN, "scan", "date"]
+FITTED_ON = ", fitted on this patient"  # ends a cell of the column `correction`
+PATIENTS_UNKNOWN = ", its patients unknown"
+SUBGROUP = "subgroup "  # begins the name of such a column in `about`
 DIGITS = 14  # of a mean, so that the mean of scores at the cut-off is at the cut-off
 
 
@@ -27,7 +30,7 @@ class ScoreTable:
 
     `about` has `model` (or ""), `scanner`, `specimen`, `unit` (the patient, or else the specimen), `split`, `label`
     (a call's number, or -1) and `scan` (0 for the first on that scanner). Of a user's table it also has `patient`,
-    `batch`, `date` and `row` (the scan's first in the file).
+    `batch`, `date`, `row` (the scan's first in the file), `correction`, and a column for each of `subgroups`.
     """
 
     name: str  # for messages
@@ -48,6 +51,10 @@ class ScoreTable:
     def failed(self) -> np.ndarray:
         return np.isnan(self.scores) if self.scores.ndim == 1 else np.isnan(self.scores).any(axis=1)
 
+    @property
+    def subgroups(self) -> list[str]:
+        return [name.removeprefix(SUBGROUP) for name in self.about if name.startswith(SUBGROUP)]
+
     def __getitem__(self, rows: np.ndarray) -> "ScoreTable":
         return replace(self, about=self.about[rows].reset_index(drop=True), scores=self.scores[rows])
 
@@ -59,7 +66,7 @@ class ScoreTable:
 def _keys(frame: pd.DataFrame) -> pd.DataFrame:
     """The columns of `SCAN` as text. A model or a date is kept only where it tells scans apart."""
     keys = pd.DataFrame({name: ids(frame[name]).to_numpy() if name in frame else "" for name in SCAN}, frame.index)
-    if keys.groupby("scanner")["model"].nunique().max() < 2:  # it describes the scanner, as its make does
+    if keys.groupby("scanner")["model"].nunique().max() < 2 <= keys["model"].nunique():  # the scanner's make, say
         keys["model"] = ""
     days = keys["date"].map({text: day_text(text) or None for text in keys["date"].unique()})
     several = keys.assign(date=days).groupby(SCAN[:-1])["date"].transform("nunique") > 1

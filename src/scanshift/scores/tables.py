@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from scanshift.base.errors import InputError, listing
-from scanshift.scores.identities import identities
-from scanshift.scores.scans import ScoreTable, joined, numbered_scans, parts_of
+from scanshift.scores.exports import numbered_labels, read_export, translated
+from scanshift.scores.identities import identities, ids
+from scanshift.scores.scans import SUBGROUP, ScoreTable, joined, numbered_scans, parts_of
 from scanshift.scores.score_columns import (
     CLASS_PREFIX,
     class_labels,
@@ -19,17 +20,20 @@ from scanshift.scores.score_columns import (
     score_columns,
     score_labels,
 )
-from scanshift.scores.table_files import KNOWN, as_text, read_table
+from scanshift.scores.table_files import KNOWN, as_text
 from scanshift.stats.criteria import UNLABELLED
+from scanshift.study.protocol import Protocol
 
 AGGREGATES = ("mean", "max")
 MISSING_MEANS = ("failed", "not-scanned")
 
 
-def _unpivoted(frame: pd.DataFrame, columns: list[str], missing: str | None, name: str) -> pd.DataFrame:
-    """A wide table in long form. Each row keeps its number in the file."""
+def _unpivoted(
+    frame: pd.DataFrame, columns: list[str], missing: str | None, name: str, unscored: np.ndarray
+) -> pd.DataFrame:
+    """A wide table in long form. Each row keeps its number in the file. `unscored` cells are known to have failed."""
     values = exact_numbers(frame, columns, name)
-    if missing is None and len(blank := np.argwhere(np.isnan(values))):
+    if missing is None and len(blank := np.argwhere(np.isnan(values) & ~unscored)):
         row, column = blank[0]
         raise InputError(
             f"{name}, row {frame.index[row]}: '{columns[column]}' is blank ({len(blank)} cells in all). Say what a "
@@ -58,6 +62,13 @@ def _with_classes(table: ScoreTable, labels: pd.Series, positive: str | None) ->
         else:
             table.scores, table.classes, table.columns = table.scores[:, [chosen]], None, [table.columns[chosen]]
     table.about["label"] = codes.to_numpy()
+
+
+def _in_order_of_grades(columns: list[str], protocol: Protocol, wide: bool) -> list[str]:
+    """Probabilities that are named after the grades are put in their order."""
+    by_name = {CLASS_PREFIX.sub("", column).casefold(): column for column in columns}
+    grades = [name.casefold() for name in protocol.grades or ()]
+    return [by_name[name] for name in grades] if not wide and by_name.keys() == set(grades) else columns
 
 
 def _specimens_labels(about: pd.DataFrame, name: str) -> pd.Series:
@@ -89,6 +100,7 @@ def read_scores(
     parse_dates: Callable[[pd.Series], pd.Series] | None = None,
     date_order: str | None = None,
     match: Sequence[str] = (),
+    protocol: Protocol | None = None,
 ) -> ScoreTable:
     """Read a model's scores from CSV, `.csv.gz`, Parquet, Excel or a DataFrame.
 
@@ -107,6 +119,7 @@ def read_scores(
         dates are read only to put repeated scans in order
     date_order : `dmy`, `mdy` or `ymd`, for dates such as 03/04/2026
     match : where a scan has several rows that are not to be joined, the columns that mark the same image or patch
+    protocol : for its `columns`, `no_result`, `values`, grades and subgroups. Its `reading()` gives all options
 
     >>> table = read_scores(pd.DataFrame({"specimen": ["a", "b"], "old": [0.1, 0.9], "new": [0.2, 0.8]}))
     >>> table.scanners, table.scores.tolist()
@@ -115,8 +128,8 @@ def read_scores(
     if aggregate not in (None, *AGGREGATES) or missing not in (None, *MISSING_MEANS):
         raise InputError(f"aggregate is one of {listing(AGGREGATES)}, and missing one of {listing(MISSING_MEANS)}.")
     name = "The table" if isinstance(source, pd.DataFrame) else str(source)
-    frame = read_table(source if isinstance(source, pd.DataFrame) else Path(source), ("specimen",))
-    frame = frame.rename(columns=lambda column: unicodedata.normalize("NFC", column))
+    protocol = protocol or Protocol()
+    frame, unscored = translated(read_export(source, protocol), protocol)
     scanners = scanners and [unicodedata.normalize("NFC", scanner) for scanner in scanners]
     if not labels:
         frame = frame.drop(columns="label", errors="ignore")
@@ -126,17 +139,21 @@ def read_scores(
     columns = scanner_columns(frame, scanners, name) if wide else score_columns(frame, score, name)
     if absent := [column for column in match if column not in frame]:
         raise InputError(f"--match: {name} has no column {listing(absent)}; found {listing(frame)}.")
-    columns = [column for column in columns if column not in match]
-    unused = [column for column in frame if column not in (*KNOWN, *columns, *match)]
-    if wide and not scanners and (empty := _empty_columns(frame, columns)):
+    describing = [*match, *protocol.subgroup_columns, "correction"]
+    columns = _in_order_of_grades([column for column in columns if column not in describing], protocol, wide)
+    unused = [column for column in frame if column not in (*KNOWN, *columns, *describing)]
+    no_result = unscored[columns].to_numpy()
+    if wide and not scanners and (empty := _empty_columns(frame, [*columns, *describing])):
         warnings.append(f"The columns {listing(empty)} are empty, and are not taken for scanners.")
     if wide:
-        frame = _unpivoted(frame, columns, missing, name)
+        frame = _unpivoted(frame, columns, missing, name, no_result)
     about, cautions = identities(frame, name)
     about = about.astype(object).assign(
         batch=as_text(frame["batch"]) if "batch" in frame else "",
         date=parse_dates(frame["date"]) if parse_dates and "date" in frame else pd.NaT,
         row=frame.index,
+        correction=as_text(frame["correction"]) if "correction" in frame else "",
+        **{SUBGROUP + column: ids(frame[column]) for column in protocol.subgroup_columns},
     )
     if match:
         about["part"] = parts_of(frame, match)
@@ -145,8 +162,11 @@ def read_scores(
     positive = positive and unicodedata.normalize("NFC", positive)
     if values.shape[1] > 1:
         _with_classes(table, table.about["label"], positive)
+        table.positive_known |= bool(protocol.grades)
     else:
-        table.about["label"], table.notes = score_labels(table.about["label"], positive, name)
+        table.about["label"], table.notes = score_labels(
+            numbered_labels(table.about["label"], protocol), positive, name
+        )
     what = "each scanner's scores" if wide else "class probabilities" if table.classes else "the score"
     left_out = f" Not used: {listing(unused)}." if unused else ""
     table.notes.insert(0, f"Read as {what}: {listing(table.columns)}.{left_out}")
@@ -155,7 +175,7 @@ def read_scores(
         raise InputError(f"{name} has no scanner {listing(absent)}; found {listing(table.scanners)}.")
     kept = table.about["scanner"].isin(scanners or table.scanners).to_numpy()
     if missing == "not-scanned":
-        kept = kept & ~table.failed
+        kept = kept & (~table.failed | (no_result.ravel(order="F") if wide else no_result.any(axis=1)))
     if not kept.any():
         raise InputError(f"{name} has no scores.")
     table = table[kept]

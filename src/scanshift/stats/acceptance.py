@@ -1,19 +1,22 @@
 """May a model go live on a new scanner? A test that passes only when harm has been ruled out."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from math import sqrt
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scanshift.base.acceptance_terms import Decision, Design, Step
+from scanshift.base.acceptance_terms import DEFAULT_MARGINS, Check, Decision, Design, Step
 from scanshift.base.errors import InputError
 from scanshift.stats.calls import FAILED, Cutoff, Rules, as_scores, calls_of, changed_calls, count_calls
-from scanshift.stats.criteria import UNLABELLED, Counts, Kind, ScannerCases, changes, excesses, losses, net_changes
+from scanshift.stats.criteria import UNLABELLED, Counts, Kind, ScannerCases, losses
 from scanshift.stats.design import BlockDesign
 from scanshift.stats.limits import Share, Tally
+from scanshift.stats.questions import PairedScans, Question, change_counts, of_patients, questions
 
 MAX_MORE = 100_000  # patients; past this, collecting more is no advice
 PROBABLY = 0.8416  # standard deviations of bad luck that `more_needed` allows for: four times in five suffice
@@ -21,7 +24,10 @@ PROBABLY = 0.8416  # standard deviations of bad luck that `more_needed` allows f
 
 @dataclass(frozen=True)
 class Criterion:
-    """`high` is the one-sided 95% limit (of one look). `low` also allows for the number of criteria."""
+    """`high` is the one-sided 95% limit (of one look). `low` also allows for the number of criteria and checks.
+
+    A bias has a sign. If it is negative, the two limits swap these parts.
+    """
 
     kind: Kind
     call: int | None  # numbered from 0: negative and positive, the grades, or the classes
@@ -30,12 +36,22 @@ class Criterion:
     high: float
     margin: float
     n_units: float  # patients; for patches, the sum of their fractions in this call
+    is_check: bool = False  # it can fail a scanner, and a pass does not wait for it
+    subgroup: str | None = None
+    threshold: float | None = None  # of a bias
+    key: str = "max_loss"  # the protocol's, that sets the margin
+    margin_is_default: bool = True
+    excess: bool = False  # over the reference's repeats
+    major_only: bool = False
+    low_level: float = np.nan  # the one-sided confidence of each limit
+    high_level: float = np.nan
 
     @property
     def verdict(self) -> Decision:
-        if self.high <= self.margin:
+        least, most = (-self.high, -self.low) if self.kind == Kind.BIAS and self.estimate < 0 else (self.low, self.high)
+        if most <= self.margin:
             return Decision.PASS
-        return Decision.FAIL if self.low > self.margin else Decision.UNDECIDED
+        return Decision.FAIL if least > self.margin else Decision.UNDECIDED
 
 
 @dataclass(frozen=True)
@@ -49,6 +65,8 @@ class AcceptanceResult:
     changed_high: float
     more_needed: int | None  # further patients that would probably settle an undecided test, if any number would
     next_step: Step
+    checks: tuple[Criterion, ...] = ()  # for harm beyond the criteria, where they cover some case
+    floor: float = np.nan  # the share of calls that the error of registration alone changes
 
 
 def cohort_of(
@@ -72,13 +90,24 @@ def cohort_of(
     return ScannerCases(values, calls_of(values, rules.cutoff), units, truth.astype(int), patches)
 
 
+def described(question: Question) -> dict[str, Any]:
+    """What a criterion takes over from its question."""
+    names = ("is_check", "subgroup", "threshold", "key", "margin_is_default", "excess", "major_only")
+    return {name: getattr(question, name) for name in names}
+
+
 def judged(counts: Counts, alpha: float, n_criteria: int) -> Criterion:
     """A pass needs every criterion, so upper limits need no allowance. Any one can fail, so lower limits do."""
-    low = max(tally.lower(alpha / n_criteria / len(counts.best)) for tally in counts.best)
-    if len(counts.best) > 1:
+    each = alpha / n_criteria / len(counts.best)
+    estimate, levels = _estimate(counts.worst), (1 - each, 1 - alpha)
+    low, high = max(tally.lower(each) for tally in counts.best), max(tally.upper(alpha) for tally in counts.worst)
+    if counts.kind == Kind.BIAS and counts.worst[0].estimate < 0:
+        estimate, low, high, levels = -estimate, -high, -low, levels[::-1]
+    elif len(counts.best) > 1 and counts.kind != Kind.BIAS:
         low = max(low, 0.0)  # the size of a change in either direction
-    high = max(tally.upper(alpha) for tally in counts.worst)
-    return Criterion(counts.kind, counts.call, _estimate(counts.worst), low, high, counts.margin, counts.worst[0].n)
+    about: dict[str, Any] = {"margin_is_default": counts.margin == DEFAULT_MARGINS["max_loss"], "low_level": levels[0]}
+    about |= {"high_level": levels[1]} | (described(counts.question) if counts.question else {})
+    return Criterion(counts.kind, counts.call, estimate, low, high, counts.margin, counts.worst[0].n, **about)
 
 
 def _estimate(tallies: Sequence[Tally]) -> float:
@@ -93,13 +122,13 @@ def _after(counts: Counts, more: int, n_units: int, z: float) -> Counts:
     return replace(counts, worst=worst, best=best)
 
 
-def _more_needed(found: Sequence[Counts], n_units: int, alpha: float) -> int | None:
+def _more_needed(found: Sequence[Counts], n_units: int, alpha: float, n_limits: int) -> int | None:
     """Towards a fail if some estimate is beyond its margin, and otherwise towards a pass."""
     beyond = [counts for counts in found if _estimate(counts.best) > counts.margin]
 
     def settled(more: int) -> bool:
         if beyond:
-            later = (judged(_after(counts, more, n_units, -PROBABLY), alpha, len(found)) for counts in beyond)
+            later = (judged(_after(counts, more, n_units, -PROBABLY), alpha, n_limits) for counts in beyond)
             return any(criterion.verdict == Decision.FAIL for criterion in later)
         grown = (_after(counts, more, n_units, PROBABLY) for counts in found)
         return all(tally.within(counts.margin, alpha) for counts in grown for tally in counts.worst)
@@ -107,11 +136,12 @@ def _more_needed(found: Sequence[Counts], n_units: int, alpha: float) -> int | N
     return 1 + bisect_left(range(1, MAX_MORE), True, key=settled) if settled(MAX_MORE) else None
 
 
-def _decide(criteria: Sequence[Criterion]) -> Decision:
-    verdicts = {criterion.verdict for criterion in criteria}
-    if Decision.FAIL in verdicts:
+def decide(criteria: Sequence[Criterion]) -> Decision:
+    """Criteria and checks can both fail. Only criteria must pass."""
+    if any(criterion.verdict == Decision.FAIL for criterion in criteria):
         return Decision.FAIL
-    return Decision.PASS if verdicts == {Decision.PASS} else Decision.UNDECIDED
+    needed = {criterion.verdict for criterion in criteria if not criterion.is_check}
+    return Decision.PASS if needed == {Decision.PASS} else Decision.UNDECIDED
 
 
 def _step_if_undecided(design: Design, found: Sequence[Counts], any_failed: bool, more: int | None) -> Step:
@@ -134,27 +164,85 @@ def repeats_share(reference: ScannerCases, repeat: np.ndarray, rules: Rules) -> 
     return reference.share(changed_calls(reference.scores, repeat, rules), repeated)
 
 
-def _step_if_failed(design: Design, reference: ScannerCases, repeat: np.ndarray | None, rules: Rules) -> Step:
-    if design == Design.LABELLED:
-        return Step.RESCAN_TO_CORRECT
+def step_if_failed(
+    criteria: Sequence[Criterion], reference: ScannerCases, repeat: np.ndarray | None, rules: Rules
+) -> Step:
+    """Of rescans."""
+    if all(own.kind == Kind.NEW_REPEATS for own in criteria if own.verdict == Decision.FAIL):
+        return Step.UNSTEADY_SCANNER
     if repeat is None or rules.beyond_repeats:
         return Step.CORRECT
-    noisy = repeats_share(reference, repeat, rules).estimate > rules.max_changed
+    noisy = repeats_share(reference, repeat, rules).estimate > criteria[0].margin
     return Step.NOISY_REFERENCE if noisy else Step.CORRECT
 
 
-def _paired_counts(reference: ScannerCases, new: ScannerCases, repeat: np.ndarray | None, rules: Rules) -> list[Counts]:
-    if not rules.beyond_repeats:
-        found = changes(reference, new, rules)
-    elif repeat is None:
-        raise InputError("Judging beyond repeats needs a second scan of the specimens on the reference scanner.")
-    else:
-        found = [*excesses(reference, new, repeat, rules), *net_changes(reference, new, rules)]
-    if rules.max_loss is None:
-        return found
-    if (reference.labels == UNLABELLED).all() or count_calls(reference.scores, rules.cutoff) == 1:
-        raise InputError("A margin for the loss in sensitivity and specificity needs labels, and a cut-off or classes.")
-    return [*found, *losses(reference, new, rules, paired=True)]
+def _above_floor(criterion: Criterion, excess: Counts) -> Criterion:
+    """The lower limit is that of the excess over the floor, if that is lower. Estimates and upper limits stay."""
+    if criterion.kind == Kind.BIAS:
+        return criterion
+    low = max(tally.lower(1 - criterion.low_level) for tally in excess.best)
+    return replace(criterion, low=min(criterion.low, max(low, 0.0) if criterion.low >= 0 else low))
+
+
+def _concluded(
+    design: Design,
+    found: Sequence[Counts],
+    criteria: Sequence[Criterion],
+    new: ScannerCases,
+    n_units: int,
+    rules: Rules,
+) -> AcceptanceResult:
+    """With the next step of a pass or an undecided test, and without the share of changed calls."""
+    verdict, more, step = decide(criteria), None, Step.SIGN_OFF
+    needed = [counts for counts, criterion in zip(found, criteria, strict=True) if not criterion.is_check]
+    if verdict == Decision.UNDECIDED:
+        more = _more_needed(needed, n_units, rules.alpha, len(found)) if needed else None
+        step = _step_if_undecided(design, needed, bool((new.calls == FAILED).any()), more)
+    full, checks = (tuple(own for own in criteria if own.is_check == wanted) for wanted in (False, True))
+    return AcceptanceResult(verdict, design, full, new.n_units, np.nan, np.nan, np.nan, more, step, checks)
+
+
+def _on_other_cases(before: ScannerCases, after: ScannerCases, rules: Rules) -> AcceptanceResult:
+    if after.scores.shape[1:] != before.scores.shape[1:]:
+        raise InputError("The two scanners' scores must have the same classes.")
+    if rules.must_pass or set(rules.require) - {Check.LOSS}:
+        raise InputError("What the protocol requires needs rescans. On other cases, only the loss can be judged.")
+    if rules.by_patient:
+        before, after = of_patients(before, rules), of_patients(after, rules)
+    labelled = all((cohort.labels != UNLABELLED).any() for cohort in (before, after))
+    found = losses(before, after, rules, paired=False) if labelled else []
+    criteria = [judged(counts, rules.alpha, len(found)) for counts in found]
+    design = Design.LABELLED if found else Design.UNLABELLED
+    result = _concluded(design, found, criteria, after, min(before.n_units, after.n_units), rules)
+    return replace(result, next_step=Step.RESCAN_TO_CORRECT) if result.verdict == Decision.FAIL else result
+
+
+def _on_rescans(scans: PairedScans) -> AcceptanceResult:
+    if scans.rules.by_patient:
+        scans = scans.of_patients()
+    before, repeat, rules, floor = scans.reference, scans.repeat, scans.rules, scans.floor
+    after = replace(before, scores=scans.new, calls=scans.calls(scans.new))
+    asked = questions(before, after, repeat, rules, new_repeats=scans.new_repeats)
+    covering = [not question.is_check or question.among.any() for question in asked]
+    found = [question.counts() for question in compress(asked, covering)]
+    criteria = [judged(counts, rules.alpha, len(found)) for counts in found]
+    plain, at_floor = decide(criteria), np.nan if floor is None else repeats_share(before, floor, rules).estimate
+    if at_floor > 0:
+        excesses = compress(
+            questions(before, after, repeat, rules, new_repeats=scans.new_repeats, floor=floor), covering
+        )
+        criteria = [_above_floor(own, excess.counts()) for own, excess in zip(criteria, excesses, strict=True)]
+    result = _concluded(
+        Design.RESCANS if repeat is None else Design.REPEATS, found, criteria, after, after.n_units, rules
+    )
+    if result.verdict == Decision.FAIL:
+        result = replace(result, next_step=step_if_failed(criteria, before, repeat, rules))
+    elif result.verdict == Decision.UNDECIDED and plain == Decision.FAIL:
+        result = replace(result, next_step=Step.REGISTRATION, more_needed=None)
+    overall = (
+        judged(change_counts(before, after, rules)[0], rules.alpha, len(found)) if rules.beyond_repeats else criteria[0]
+    )
+    return replace(result, changed=overall.estimate, changed_low=overall.low, changed_high=overall.high, floor=at_floor)
 
 
 def acceptance_test(
@@ -176,11 +264,15 @@ def acceptance_test(
     beyond_repeats: bool = False,
     looks: int = 1,
     doubt: Step | None = None,
+    subgroups: Mapping[str, ArrayLike] | None = None,
+    new_repeats: ArrayLike | None = None,
+    floor: ArrayLike | None = None,
+    **more: Any,
 ) -> AcceptanceResult:
     """Decide whether a model's calls on a new scanner are close enough to those on the reference.
 
     It passes if every criterion's one-sided 95% upper limit is within its margin, fails if some lower limit is
-    beyond its margin, and is otherwise undecided. Limits count patients.
+    beyond its margin, and is otherwise undecided. Limits count patients. Checks for harm can fail it too.
 
     Parameters
     ----------
@@ -200,6 +292,10 @@ def acceptance_test(
     beyond_repeats : apply the margins to each patient's excess over `repeat`, and to the net change of each call
     looks : how many times the data will be tested as they grow. Choose it before the first
     doubt : what must be settled before a pass. With it, met margins give `undecided` and this next step
+    subgroups : by name, which cases are in each
+    new_repeats : a first and a second scan on the new scanner, stacked. The first is NaN where there is no second
+    floor : the reference's scores after the error of registration. A fail must exceed the changes that this causes
+    **more : further fields of `scanshift.stats.calls.Rules`, such as `grades` and `max_bias`
 
     Examples
     --------
@@ -209,42 +305,26 @@ def acceptance_test(
     >>> acceptance_test(scores[::10], scores[::10], cutoff=0.5).more_needed
     53
     """
-    rules = Rules(cutoff, tolerance, max_changed, max_changed_per_call, max_loss, beyond_repeats, looks)
+    rules = Rules(cutoff, tolerance, max_changed, max_changed_per_call, max_loss, beyond_repeats, looks, **more)
     before = cohort_of(reference, groups, labels, rules, patches=patches)
     if (before.calls == FAILED).any():
         raise InputError("Some reference scores are missing. Leave those cases out: they have no call to keep.")
-    again = None if repeat is None else cohort_of(repeat, None, None, rules).scores
     if paired:
         if new_groups is not None or new_labels is not None:
             raise InputError("new_groups and new_labels describe other cases. Pass paired=False with them.")
-        after = replace(cohort_of(new, None, None, rules), units=before.units, labels=before.labels, patches=patches)
-        if any(scores is not None and scores.shape != before.scores.shape for scores in (after.scores, again)):
+        after = cohort_of(new, None, None, rules).scores
+        again, moved = (None if own is None else cohort_of(own, None, None, rules).scores for own in (repeat, floor))
+        twice = None if new_repeats is None else as_scores(new_repeats)
+        shapes = {own.shape for own in (after, again, moved, *(() if twice is None else twice)) if own is not None}
+        if shapes != {before.scores.shape}:
             raise InputError(f"Every scan needs the reference's shape, {before.scores.shape}. Are the cases paired?")
-        if again is not None and np.isnan(again).all():
-            again = None
-        design = Design.RESCANS if again is None else Design.REPEATS
-        found = _paired_counts(before, after, again, rules)
+        again = None if again is None or np.isnan(again).all() else again
+        before = replace(before, subgroups={name: np.asarray(own, bool) for name, own in (subgroups or {}).items()})
+        result = _on_rescans(PairedScans(before, after, rules, again, twice, moved))
+    elif beyond_repeats or (groups is None) != (new_groups is None):
+        raise InputError("Other cases cannot be judged beyond repeats, and need groups on both sides or neither.")
     else:
-        if beyond_repeats or (groups is None) != (new_groups is None):
-            raise InputError("Other cases cannot be judged beyond repeats, and need groups on both sides or neither.")
-        after = cohort_of(new, new_groups, new_labels, rules, patches=patches)
-        if after.scores.shape[1:] != before.scores.shape[1:]:
-            raise InputError("The two scanners' scores must have the same classes.")
-        labelled = all((cohort.labels != UNLABELLED).any() for cohort in (before, after))
-        found = losses(before, after, rules, paired=False) if labelled else []
-        design = Design.LABELLED if found else Design.UNLABELLED
-
-    criteria = tuple(judged(counts, rules.alpha, len(found)) for counts in found)
-    verdict, more, step = _decide(criteria), None, Step.SIGN_OFF
-    if verdict == Decision.FAIL:
-        step = _step_if_failed(design, before, again, rules)
-    elif verdict == Decision.UNDECIDED:
-        more = _more_needed(found, min(before.n_units, after.n_units), rules.alpha) if found else None
-        step = _step_if_undecided(design, found, bool((after.calls == FAILED).any()), more)
-    elif doubt:
-        verdict, step = Decision.UNDECIDED, doubt
-    changed = (np.nan, np.nan, np.nan)
-    if paired:
-        overall = judged(changes(before, after, rules)[0], rules.alpha, len(found)) if beyond_repeats else criteria[0]
-        changed = overall.estimate, overall.low, overall.high
-    return AcceptanceResult(verdict, design, criteria, after.n_units, *changed, more, step)
+        result = _on_other_cases(before, cohort_of(new, new_groups, new_labels, rules, patches=patches), rules)
+    if doubt and result.verdict == Decision.PASS:
+        return replace(result, verdict=Decision.UNDECIDED, next_step=doubt)
+    return result

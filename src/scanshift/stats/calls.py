@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from scanshift.base.acceptance_terms import DEFAULT_MARGINS, Check
 from scanshift.base.errors import InputError
 
 ALPHA = 0.05
 FAILED = -1  # the call of a scan that gave no score
-MAX_CHANGED = 0.05
-MAX_CHANGED_PER_CALL = 0.15
-MAX_LOSS = 0.05
+MAX_CHANGED: float = DEFAULT_MARGINS["max_changed"]
+MAX_CHANGED_PER_CALL: float = DEFAULT_MARGINS["max_changed_per_call"]
+MAX_LOSS: float = DEFAULT_MARGINS["max_loss"]
 MAX_LOOKS = 20
 MAX_CUTOFFS = 20
 
@@ -27,7 +28,7 @@ def cutoffs_of(cutoff: Cutoff) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Rules:
-    """What counts as a change, and how much of it is acceptable. `acceptance_test` describes each field."""
+    """What counts as a change, and how much of it is acceptable. `scanshift.study.protocol` describes the fields."""
 
     cutoff: Cutoff = None
     tolerance: float | None = None
@@ -36,6 +37,23 @@ class Rules:
     max_loss: float | None = None
     beyond_repeats: bool = False
     looks: int = 1
+    max_to_positive: float | None = None
+    max_to_negative: float | None = None
+    grades: tuple[str, ...] = ()  # with names, all but the first criterion count only major changes
+    major_steps: int = DEFAULT_MARGINS["major_steps"]
+    major_boundaries: tuple[int, ...] = ()  # the numbers of the grades just above them
+    max_major: float = DEFAULT_MARGINS["max_major"]
+    max_any_grade: float = DEFAULT_MARGINS["max_any_grade"]
+    unit: str | None = None
+    value_range: tuple[float, float] | None = None
+    relative_tolerance: float | None = None  # needs a `tolerance`, which may be 0
+    max_bias: tuple[float, ...] = ()
+    bias_window: float | None = None
+    regression: str = "passing_bablok"
+    by_patient: bool = False
+    must_pass: tuple[str, ...] = ()  # subgroups, by name
+    require: tuple[Check, ...] = ()
+    sequential: bool = False
 
     def __post_init__(self) -> None:
         margins = {name: getattr(self, name) for name in ("max_changed", "max_changed_per_call", "max_loss")}
@@ -62,6 +80,10 @@ class Rules:
     @property
     def cutoffs(self) -> np.ndarray:
         return cutoffs_of(self.cutoff)
+
+    def tolerance_at(self, value: Any) -> Any:
+        """The largest difference from a reference's value that is no change."""
+        return np.maximum(self.tolerance or 0, (self.relative_tolerance or 0) * np.abs(value))
 
     @property
     def alpha(self) -> float:
@@ -107,7 +129,7 @@ def calls_of(scores: ArrayLike, cutoff: Cutoff = None) -> np.ndarray:
     return np.where(failed_scans(values), FAILED, np.searchsorted(cutoffs.astype(values.dtype), score, side="right"))
 
 
-def moved(reference: np.ndarray, new: np.ndarray, tolerance: float) -> np.ndarray:
+def moved(reference: np.ndarray, new: np.ndarray, tolerance: float | np.ndarray) -> np.ndarray:
     """+1 where a score rose by more than the tolerance, and -1 where it fell. Of classes, any move gives +1."""
     rounding = 4 * np.spacing(np.maximum(abs(reference), abs(new)))  # 0.4 - 0.3 is a little above 0.1
     beyond = abs(new - reference) > tolerance + rounding
@@ -125,5 +147,18 @@ def changed_calls(reference: ArrayLike, new: ArrayLike, rules: Rules) -> np.ndar
     before, after = as_scores(reference), as_scores(new)
     changed = calls_of(before, rules.cutoff) != calls_of(after, rules.cutoff)
     if rules.tolerance is not None:
-        changed |= moved(before, after, rules.tolerance) != 0
+        changed |= moved(before, after, rules.tolerance_at(before)) != 0
     return changed
+
+
+def is_major(before: np.ndarray, after: np.ndarray, rules: Rules) -> np.ndarray:
+    """Of two grades by their numbers. A failed scan may hide any change, and of two grades every change is major.
+
+    >>> is_major(np.array([0, 1, 2]), np.array([1, 2, 4]), Rules(major_boundaries=(1,))).tolist()
+    [True, False, True]
+    """
+    steps = 1 if len(rules.grades) == 2 else rules.major_steps
+    major = (abs(after - before) >= steps) | (after == FAILED)
+    for boundary in rules.major_boundaries:
+        major |= (before >= boundary) != (after >= boundary)
+    return major

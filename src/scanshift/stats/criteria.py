@@ -4,13 +4,17 @@ Every criterion is counted twice: at its worst, where a failed scan is a changed
 and at its best, where it is not, for the lower.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from scanshift.base.acceptance_terms import Kind
-from scanshift.stats.calls import FAILED, MAX_LOSS, Rules, changed_calls, count_calls, failed_scans, moved
+from scanshift.stats.calls import FAILED, MAX_LOSS, Rules, count_calls
 from scanshift.stats.limits import Difference, PairedDifference, Share, Tally
+
+if TYPE_CHECKING:
+    from scanshift.stats.questions import Question
 
 UNLABELLED = -1
 
@@ -24,6 +28,7 @@ class Counts:
     margin: float
     worst: tuple[Tally, ...]
     best: tuple[Tally, ...]
+    question: "Question | None" = None  # None for other cases, which have no change of their own
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class ScannerCases:
     units: np.ndarray  # each case's patient, numbered from 0
     labels: np.ndarray  # the true call, or UNLABELLED
     patches: bool
+    subgroups: dict[str, np.ndarray] = field(default_factory=dict)  # by name, which cases are in it
 
     @property
     def n_units(self) -> int:
@@ -56,54 +62,6 @@ class ScannerCases:
         own = self._fractions(first.astype(float) - second, among)
         up, down = float(own[own > 0].sum()), float(abs(own[own < 0]).sum())
         return PairedDifference(up, down, float(self._fractions(among, among).sum()))
-
-
-def _subsets(reference: ScannerCases, rules: Rules) -> list[tuple[int | None, np.ndarray, float]]:
-    """All cases, and then those of each of the reference's calls, with the margin for them."""
-    n_calls = count_calls(reference.scores, rules.cutoff)
-    calls = range(n_calls) if n_calls > 1 else ()
-    per_call = [(call, reference.calls == call, rules.max_changed_per_call) for call in calls]
-    return [(None, reference.everything, rules.max_changed), *per_call]
-
-
-def changes(reference: ScannerCases, new: ScannerCases, rules: Rules) -> list[Counts]:
-    changed, found = changed_calls(reference.scores, new.scores, rules), []
-    for call, among, margin in _subsets(reference, rules):
-        worst, best = reference.share(changed, among), reference.share(changed & (new.calls != FAILED), among)
-        found.append(Counts(Kind.CHANGED if call is None else Kind.CHANGED_IN_CALL, call, margin, (worst,), (best,)))
-    return found
-
-
-def excesses(reference: ScannerCases, new: ScannerCases, repeat: np.ndarray, rules: Rules) -> list[Counts]:
-    """A case without a repeat excuses no change in the upper limit, and any change in the lower."""
-    changed, found = changed_calls(reference.scores, new.scores, rules), []
-    noise = changed_calls(reference.scores, repeat, rules)
-    for call, among, margin in _subsets(reference, rules):
-        worst = reference.difference(changed, noise & ~failed_scans(repeat), among)
-        best = reference.difference(changed & (new.calls != FAILED), noise, among)
-        found.append(Counts(Kind.EXCESS if call is None else Kind.EXCESS_IN_CALL, call, margin, (worst,), (best,)))
-    return found
-
-
-def net_changes(reference: ScannerCases, new: ScannerCases, rules: Rules) -> list[Counts]:
-    """The size of the change in each call's share, and for a tolerance, of rises minus falls."""
-    failed, n_calls = new.calls == FAILED, count_calls(reference.scores, rules.cutoff)
-
-    def counts(kind: Kind, call: int | None, gained: np.ndarray, lost: np.ndarray, had: np.ndarray | None) -> Counts:
-        could_gain, could_lose = (failed, failed) if had is None else (failed & ~had, failed & had)
-        gains = reference.difference(gained | could_gain, lost, reference.everything)
-        losses = reference.difference(lost | could_lose, gained, reference.everything)
-        seen = reference.difference(gained, lost, reference.everything)
-        return Counts(kind, call, rules.max_changed, worst=(gains, losses), best=(seen, seen.negated()))
-
-    found = []
-    for call in range(n_calls) if n_calls > 2 else range(1, n_calls):  # of two calls, one mirrors the other
-        had, has = reference.calls == call, new.calls == call
-        found.append(counts(Kind.NET_CHANGE, call, has & ~had, had & ~has & ~failed, had))
-    if rules.tolerance is not None and reference.scores.ndim == 1:
-        direction = moved(reference.scores, new.scores, rules.tolerance)
-        found.append(counts(Kind.NET_MOVE, None, direction > 0, direction < 0, None))
-    return found
 
 
 def errors(cohort: ScannerCases, kind: Kind, call: int) -> tuple[np.ndarray, np.ndarray]:

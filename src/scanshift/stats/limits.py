@@ -1,4 +1,4 @@
-"""One-sided confidence limits for a share of patients, and for the difference of two shares.
+"""One-sided confidence limits for a share of patients, the difference of two shares, and a mean.
 
 A count may be fractional: a patient with one of four slides changed adds 0.25. No limit has zero width.
 """
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from math import sqrt
 
 import numpy as np
-from scipy.special import betainc, betaincinv, ndtr
+from scipy.special import betainc, betaincinv, ndtr, stdtrit
 
 _NORMAL_SCORES = np.linspace(-6, 6, 97)
 _LEVELS = ndtr(_NORMAL_SCORES)
@@ -167,4 +167,38 @@ class PairedDifference(_Signed):
         return PairedDifference(up.hits, min(down.hits, up.n - up.hits), up.n)
 
 
-Tally = Share | Difference | PairedDifference
+@dataclass(frozen=True)
+class Mean:
+    """Of one value for each of `n` patients, with Student's limits.
+
+    A limit adds one imagined patient, `reach` beyond the mean, so that a few equal values do not make it narrow.
+    """
+
+    estimate: float
+    squares: float  # the sum of the squared deviations
+    n: float
+    reach: float
+
+    def negated(self) -> "Mean":
+        return Mean(-self.estimate, self.squares, self.n, self.reach)
+
+    def upper(self, alpha: float) -> float:
+        if self.n < 1:
+            return np.inf
+        variance = (self.squares + self.reach**2 * self.n / (self.n + 1)) / self.n
+        error = sqrt(variance / (self.n + 1))
+        return float(self.estimate + self.reach / (self.n + 1) + stdtrit(self.n, 1 - alpha) * error)
+
+    def within(self, margin: float, alpha: float) -> bool:
+        return self.upper(alpha) <= margin
+
+    def lower(self, alpha: float) -> float:
+        return -self.negated().upper(alpha)
+
+    def grown(self, more: float, z: float) -> "Mean":
+        n, variance = self.n + more, self.squares / max(self.n - 1, 1)
+        mean = (self.estimate if self.n else 0.0) + z * sqrt(more * variance) / max(n, 1)
+        return Mean(mean, variance * max(n - 1, 0), n, self.reach)
+
+
+Tally = Share | Difference | PairedDifference | Mean

@@ -14,7 +14,8 @@ from pydantic import BaseModel
 from scanshift.base import columns
 from scanshift.base.rows import Findings
 from scanshift.study.config import Config
-from scanshift.study.config_files import COLLECTIONS, model_in
+from scanshift.study.config_files import COLLECTIONS
+from scanshift.study.yaml_files import model_in
 
 SCHEMA, README = Path("workflow/schemas/config.schema.yaml"), Path("config/README.md")
 TABLES = Path("docs/tables.md")

@@ -8,26 +8,40 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scanshift.base.acceptance_terms import Decision, LeftOut, Measure
+from scanshift.base.acceptance_terms import Decision, Design, Kind, LeftOut, Measure, Role, Step
 from scanshift.base.errors import InputError, listing
-from scanshift.base.rows.acceptance import AcceptanceRow, AcceptanceScore, ChangedCall
+from scanshift.base.rows.acceptance import AcceptanceRow, AcceptanceScore, ChangedCall, LeftOutSpecimen
 from scanshift.base.rows.outputs import SlideScore
 from scanshift.base.sampling import subset
 from scanshift.base.storage import Findings, merge, note, tagged
 from scanshift.stats.acceptance import AcceptanceResult, Criterion, acceptance_test, cohort_of
-from scanshift.stats.calls import FAILED, MAX_LOSS, Rules, changed_calls, count_calls
+from scanshift.stats.calls import FAILED, Rules, changed_calls, count_calls, is_major
 from scanshift.stats.concordance import Figure, Side, as_judged, describe
 from scanshift.stats.criteria import UNLABELLED, ScannerCases
+from scanshift.stats.questions import PairedScans, of_patients
+from scanshift.study.protocol import flag_of
+from scanshift.validation.borderline import Borderline, borderline_of
 from scanshift.validation.cases import Cases, cases_of
 
 __all__ = ["Cases", "acceptance_findings", "call_names", "cases_of", "judge"]
 
 MAX_POINTS = 4000
 PERCENTILES = np.arange(1, 100)
+CHECKED = dict.fromkeys(Kind, "a share of changed calls") | {
+    Kind.SENSITIVITY_LOSS: "a loss in sensitivity",
+    Kind.SPECIFICITY_LOSS: "a loss in specificity",
+    Kind.MAJOR: "a share of major changes",
+    Kind.PATIENTS_CHANGED: "a share of patients with another highest call",
+    Kind.CHANGED_IN_NEW_CALL: "a share of changes among the new scanner's calls",
+    Kind.NEW_REPEATS: "a share of changes between repeated scans",
+    Kind.BIAS: "a bias",
+}
 
 
 def call_names(rules: Rules, classes: Sequence[str] | None, n_calls: int) -> list[str | None]:
     cutoffs = [f"{cutoff:g}" for cutoff in rules.cutoffs]
+    if rules.grades:
+        return list(rules.grades)
     if classes and len(cutoffs) < 2:
         return list(classes)
     if len(cutoffs) == 1:
@@ -50,7 +64,7 @@ def _with_usable_labels(cases: Cases, rules: Rules) -> Cases:
             f"The labels go up to {highest}, and the calls are numbered from 0 to {n_calls - 1}. "
             "Name the positive label with --positive."
         )
-    if len(rules.cutoffs) > 1 and highest < 2:
+    if len(rules.cutoffs) > 1 and highest < 2 and not rules.grades:
         unused = f"The labels are not used: with {n_calls} grades, they must be the grades' numbers from 0."
         return replace(cases, labels=None, new_labels=None, warnings=[*cases.warnings, unused])
     return cases
@@ -58,7 +72,7 @@ def _with_usable_labels(cases: Cases, rules: Rules) -> Cases:
 
 def judge(cases: Cases, rules: Rules) -> AcceptanceResult:
     """`acceptance_test` on these cases."""
-    cases = _with_usable_labels(cases, rules)
+    cases, borderline = _with_usable_labels(cases, rules), borderline_of(cases, rules)
     return acceptance_test(
         cases.reference,
         cases.new,
@@ -69,9 +83,31 @@ def judge(cases: Cases, rules: Rules) -> AcceptanceResult:
         new_groups=cases.new_units,
         new_labels=cases.new_labels,
         patches=cases.patches,
-        doubt=cases.doubt,
+        doubt=cases.doubt or (Step.TOO_FEW_BORDERLINE if borderline and borderline.too_few else None),
+        subgroups=cases.subgroups,
+        new_repeats=cases.new_repeats,
+        floor=cases.floor,
         **vars(rules),
     )
+
+
+def _of_patients(cases: Cases, rules: Rules) -> Cases:
+    """A case for each patient, whose name stands for the specimen's."""
+
+    def reduced(scores: np.ndarray, units: np.ndarray, labels: np.ndarray | None) -> tuple[ScannerCases, np.ndarray]:
+        slides = cohort_of(scores, units, labels, rules)
+        return slides, units[np.unique(slides.units, return_index=True)[1]]
+
+    before, names = reduced(cases.reference, cases.units, cases.labels)
+    scans = PairedScans(before, cases.new if cases.paired else cases.reference, rules, cases.repeat).of_patients()
+    labels = None if cases.labels is None else scans.reference.labels
+    found = replace(cases, reference=scans.reference.scores, specimens=names, units=names, labels=labels)
+    if cases.new_units is None:
+        return replace(found, new=scans.new, repeat=scans.repeat)
+    after, names = reduced(cases.new, cases.new_units, cases.new_labels)
+    after = of_patients(after, rules)
+    labels = None if cases.new_labels is None else after.labels
+    return replace(found, new=after.scores, new_specimens=names, new_units=names, new_labels=labels)
 
 
 def _one_score(scores: np.ndarray, calls: np.ndarray) -> np.ndarray:
@@ -95,7 +131,7 @@ def _points(before: ScannerCases, after: ScannerCases, changed: np.ndarray | Non
 
 
 def _changed(
-    cases: Cases, before: ScannerCases, after: ScannerCases, changed: np.ndarray, names: list[str | None]
+    cases: Cases, before: ScannerCases, after: ScannerCases, changed: np.ndarray, names: list[str | None], rules: Rules
 ) -> list[ChangedCall]:
     old, new = _one_score(before.scores, before.calls), _one_score(after.scores, before.calls)
     frame = pd.DataFrame({"specimen": cases.specimens, "unit": cases.units, "label": before.labels})
@@ -107,7 +143,9 @@ def _changed(
     )
     rows = kinds.reset_index().sort_values("often", ascending=False, kind="stable").drop_duplicates("specimen")
     rows = rows.assign(share=rows["n_changed"] / rows["n_cases"], move=(rows["new"] - rows["old"]).abs())
-    rows = rows.sort_values(["share", "move", "specimen"], ascending=[False, False, True], na_position="first")
+    graded = bool(rules.grades) or len(rules.cutoffs) > 1
+    rows["major"] = is_major(rows["was"].to_numpy(), rows["now"].to_numpy(), rules) & graded
+    rows = rows.sort_values(["major", "share", "move", "specimen"], ascending=[False] * 3 + [True], na_position="first")
     return [
         ChangedCall(
             specimen=row["specimen"],
@@ -119,6 +157,7 @@ def _changed(
             label=None if cases.patches or row["label"] == UNLABELLED else names[row["label"]],
             n_changed=row["n_changed"],
             n_cases=row["n_cases"],
+            major=row["major"] if graded else None,
         )
         for row in rows.to_dict("records")
     ]
@@ -166,16 +205,38 @@ def _warnings(cases: Cases, rules: Rules, before: ScannerCases, model: str, targ
         yield f"{lacking:,} specimens have no repeat on the reference, so none of their changes is excused."
 
 
-def _unjudged_losses(figures: Sequence[Figure], names: list[str | None], model: str, target: str) -> Iterator[str]:
-    """Few changed calls can still be a real loss, if they all fall on true positives."""
-    kinds = {Measure.SENSITIVITY_LOSS: "sensitivity", Measure.SPECIFICITY_LOSS: "specificity"}
-    for figure in figures:
-        if figure.measure in kinds and figure.low > 0 and figure.estimate > MAX_LOSS:
+def _criterion_row(criterion: Criterion, names: list[str | None]) -> dict[str, Any]:
+    same = "verdict margin n_units subgroup threshold excess major_only margin_is_default low_level high_level"
+    row = {name: getattr(criterion, name) for name in same.split()} | _estimated(criterion, names)
+    role = Role.CHECK if criterion.is_check else Role.CRITERION
+    return row | {"criterion": criterion.kind, "role": role, "flag": flag_of(criterion.key)}
+
+
+def _open_checks(result: AcceptanceResult, names: list[str | None], model: str, target: str) -> Iterator[str]:
+    """A pass does not cover a check whose estimate is beyond its margin, where there are too few cases to show it."""
+    for check in result.checks if result.verdict == Decision.PASS else ():
+        if abs(check.estimate) > check.margin and (check.estimate > 0 or check.kind == Kind.BIAS):
+            scale, unit = (1, "") if check.kind == Kind.BIAS else (100, " points")
+            within = [check.subgroup, None if check.call is None else names[check.call]]
+            about = "".join(f" ({name})" for name in within if name)
             yield (
-                f"On '{target}', '{model}' loses {100 * figure.estimate:.1f} points of {kinds[figure.measure]} for "
-                f"'{names[figure.call or 0]}' ({100 * figure.low:.1f} to {100 * figure.high:.1f}). The pass does not "
-                "cover that: with rescans, a loss is a criterion only if its margin is given (--max-loss)."
+                f"On '{target}', '{model}' shows {CHECKED[check.kind]}{about} of {scale * check.estimate:.1f}{unit}, "
+                f"beyond the margin of {scale * check.margin:g}{unit}. There are too few cases to be sure, and the "
+                "pass does not cover it. To rule it out, make it a criterion with --require."
             )
+
+
+def findings_without_cases(
+    left_out: dict[str, LeftOut], rules: Rules, *, model: str, source: str, target: str
+) -> Findings:
+    """Where the correction was fitted on every rescanned patient, there is nothing to judge."""
+    verdict = AcceptanceRow(
+        verdict=Decision.UNDECIDED, design=Design.RESCANS, next_step=Step.FRESH_RESCANS, level="slide"
+    )
+    verdict |= AcceptanceRow(n_units=0, n_cases=0, n_changed=0, n_failed=0, n_reference_units=0, looks=rules.looks)
+    verdict |= AcceptanceRow(cutoff=" ".join(map(repr, rules.cutoffs.tolist())) or None, tolerance=rules.tolerance)
+    rows = [LeftOutSpecimen(specimen=specimen, reason=reason) for specimen, reason in left_out.items()]
+    return tagged({"acceptance": [verdict], "left_out": rows}, model=model, source=source, target=target)
 
 
 def acceptance_findings(cases: Cases, rules: Rules, *, model: str, source: str, target: str) -> Findings:
@@ -186,8 +247,25 @@ def acceptance_findings(cases: Cases, rules: Rules, *, model: str, source: str, 
     >>> found["acceptance"][0]["verdict"].value
     'pass'
     """
-    cases = _with_usable_labels(cases, rules)
-    result = judge(cases, rules)
+    move = {"model": model, "source": source, "target": target}
+    return findings_of(judge(cases, rules), cases, rules, borderline_of(cases, rules), **move)
+
+
+def findings_of(
+    result: AcceptanceResult,
+    cases: Cases,
+    rules: Rules,
+    borderline: Borderline | None,
+    *,
+    model: str,
+    source: str,
+    target: str,
+) -> Findings:
+    """The same for the result of any test on these cases, such as the sequential one."""
+    cases, patients_named = _with_usable_labels(cases, rules), bool((cases.units != cases.specimens).any())
+    level = "patch" if cases.patches else "slide"
+    if rules.by_patient:
+        cases = replace(_of_patients(cases, rules), patches=False)
     before = cohort_of(cases.reference, cases.units, cases.labels, rules, patches=cases.patches)
     units, labels = (cases.units, cases.labels) if cases.paired else (cases.new_units, cases.new_labels)
     after = cohort_of(cases.new, units, labels, rules, patches=cases.patches)
@@ -204,7 +282,7 @@ def acceptance_findings(cases: Cases, rules: Rules, *, model: str, source: str, 
         more_needed=result.more_needed,
         design=result.design,
         next_step=result.next_step,
-        level="patch" if cases.patches else "slide",
+        level=level,
         n_cases=len(after.calls),
         n_changed=None if changed is None else int(changed.sum()),
         n_failed=int((after.calls == FAILED).sum()),
@@ -213,22 +291,29 @@ def acceptance_findings(cases: Cases, rules: Rules, *, model: str, source: str, 
         tolerance=rules.tolerance,
         looks=rules.looks,
         repeats_changed=next((own.estimate for own in figures if own.measure == Measure.REPEATS_CHANGED), None),
+        call_of="patient" if rules.by_patient else level,
+        patients_named=patients_named,
+        borderline=borderline.rescanned if borderline else None,
+        borderline_elsewhere=borderline.elsewhere if borderline else None,
+        floor=result.floor,
     )
-    criteria = [
-        {"criterion": own.kind, "verdict": own.verdict, "margin": own.margin, "n_units": own.n_units}
-        | _estimated(own, names)
-        for own in result.criteria
+    criteria: list[Any] = [_criterion_row(own, names) for own in (*result.criteria, *result.checks)]
+    measures: list[Any] = [
+        {"measure": own.measure, "scanner": scanners[own.side]} | _estimated(own, names) for own in figures
     ]
-    measures = [{"measure": own.measure, "scanner": scanners[own.side]} | _estimated(own, names) for own in figures]
     findings: Findings = {
         "acceptance": [verdict],
         "acceptance_criteria": criteria,
         "acceptance_measures": measures,
         "acceptance_scores": _points(before, after, changed),
-        "changed_calls": [] if changed is None else _changed(cases, before, after, changed, names),
+        "changed_calls": [] if changed is None else _changed(cases, before, after, changed, names, rules),
         "left_out": [{"specimen": specimen, "reason": reason} for specimen, reason in cases.left_out.items()],
     }
-    warnings = list(_warnings(cases, rules, before, model, target))
-    if result.verdict == Decision.PASS and cases.paired and rules.max_loss is None:
-        warnings += _unjudged_losses(figures, names, model, target)
+    warnings = [*_warnings(cases, rules, before, model, target), *_open_checks(result, names, model, target)]
+    if borderline and borderline.too_few and result.next_step != Step.TOO_FEW_BORDERLINE:
+        warnings.append(
+            f"The rescans on '{target}' are more clear-cut than the other cases of '{source}': "
+            f"{borderline.rescanned:.0%} are borderline, against {borderline.elsewhere:.0%}. So they understate "
+            "the changes."
+        )
     return merge([tagged(findings, model=model, source=source, target=target), *map(note, warnings)])

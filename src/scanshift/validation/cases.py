@@ -8,10 +8,12 @@ import pandas as pd
 
 from scanshift.base.acceptance_terms import LeftOut, Step
 from scanshift.base.errors import InputError, listing
-from scanshift.scores.scans import ScoreTable
+from scanshift.scores.scans import SUBGROUP, ScoreTable
 from scanshift.stats.criteria import UNLABELLED
+from scanshift.study.protocol import subgroup
 
 HELD_OUT = ("", "test")
+MAX_SUBGROUPS = 50  # of one column
 
 
 @dataclass
@@ -33,6 +35,11 @@ class Cases:
     left_out: dict[str, LeftOut] = field(default_factory=dict)  # by specimen
     warnings: list[str] = field(default_factory=list)
     doubt: Step | None = None  # what must be settled before these cases can pass
+    new_repeats: np.ndarray | None = None  # the new scanner's first and second scans; both NaN without a second
+    floor: np.ndarray | None = None  # the reference's scores after the error of registration
+    subgroups: dict[str, np.ndarray] = field(default_factory=dict)  # by name, which cases are in it
+    others: np.ndarray | None = None  # the reference's scores of slides that were not rescanned
+    other_units: np.ndarray | None = None
 
 
 def targets_of(table: ScoreTable, reference: str) -> list[str]:
@@ -72,15 +79,27 @@ def _labels(labels: np.ndarray) -> np.ndarray | None:
     return labels if (labels != UNLABELLED).any() else None
 
 
+def subgroups_of(table: ScoreTable, specimens: np.ndarray) -> dict[str, np.ndarray]:
+    """A specimen is in each subgroup that any of its rows names."""
+    found = {}
+    for column in table.subgroups:
+        members = table.about.groupby(SUBGROUP + column)["specimen"].agg(set)
+        if len(members) > MAX_SUBGROUPS:
+            raise InputError(f"{table.name}: '{column}' has over {MAX_SUBGROUPS} values, too many for subgroups.")
+        named = set().union(*members.drop("", errors="ignore"))
+        for value, own in members.items():
+            if (among := pd.Index(specimens).isin(own if value else own - named)).any():
+                found[subgroup(column, str(value) or "not stated")] = among
+    return found
+
+
 def _unused_rows(table: ScoreTable, reference: str, target: str) -> list[str]:
     about, found = table.about[table.about["scanner"].isin([reference, target])], []
     if trained := about["specimen"][~about["split"].isin(HELD_OUT)].nunique():
         found.append(f"{trained:,} specimens of the training and validation splits are left out.")
     scans = about.drop_duplicates(["scanner", "specimen", "scan"])
-    if later := int((scans["scan"] > (scans["scanner"] == reference)).sum()):
-        found.append(
-            f"{later:,} later scans are not used. First scans are judged, beside the reference's first repeat."
-        )
+    if later := int((scans["scan"] > 1).sum()):
+        found.append(f"{later:,} later scans are not used. First scans are judged, beside each scanner's first repeat.")
     return found
 
 
@@ -122,7 +141,7 @@ def cases_of(table: ScoreTable, reference: str, target: str, *, other_cases: boo
     rescanned = before["specimen"].isin(after["specimen"])
     paired = bool(rescanned.any()) and not other_cases
     lacking = left_out(before["specimen"], after["specimen"]) if paired else {}
-    before = before[rescanned] if paired else before
+    before, others = before[rescanned] if paired else before, before[~rescanned]
     rescans = partners(before, after) if paired else after["at"].to_numpy()
     cases = Cases(
         reference=table.scores[before["at"]],
@@ -140,6 +159,11 @@ def cases_of(table: ScoreTable, reference: str, target: str, *, other_cases: boo
         cases.labels = _labels(np.where(before["label"] == UNLABELLED, of_rescan, before["label"]))
         repeat = scores_at(table, partners(before, held_out(table, reference, 1)))
         cases.repeat = None if np.isnan(repeat).all() else repeat
+        if ((second := partners(before, held_out(table, target, 1))) >= 0).any():
+            cases.new_repeats = np.stack([scores_at(table, own) for own in (np.where(second < 0, -1, rescans), second)])
+        cases.subgroups = subgroups_of(table, cases.specimens)
+        if len(others) and not cases.patches:
+            cases.others, cases.other_units = table.scores[others["at"]], others["unit"].to_numpy(object)
     else:
         cases.new_specimens, cases.new_units = after["specimen"].to_numpy(object), after["unit"].to_numpy(object)
         cases.labels, cases.new_labels = _labels(before["label"].to_numpy()), _labels(after["label"].to_numpy())

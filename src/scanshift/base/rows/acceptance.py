@@ -2,7 +2,7 @@
 
 from typing import Annotated, TypedDict
 
-from scanshift.base.acceptance_terms import Decision, Design, Kind, LeftOut, Measure, Step
+from scanshift.base.acceptance_terms import Decision, Design, Kind, LeftOut, Measure, Role, Step
 from scanshift.base.rows.common import Cell, Specimen, Units
 
 Call = Annotated[str | None, "The call, grade or class that it is about; empty for all together"]
@@ -30,19 +30,33 @@ class AcceptanceRow(Cell, total=False):
     tolerance: Annotated[float | None, "The largest difference that is not a change"]
     looks: Annotated[int, "The number of looks that the limits allow for"]
     repeats_changed: Annotated[float | None, "The share of calls that changed between two scans on the reference"]
+    call_of: Annotated[str, "Whose call was judged: each `slide`, `patch` or `patient`"]
+    patients_named: Annotated[bool, "Whether patients were named. If not, each specimen was taken for one"]
+    borderline: Annotated[float | None, "The rescans' share of cases near a cut-off, if there were others to compare"]
+    borderline_elsewhere: Annotated[float | None, "The same share among the reference's cases that were not rescanned"]
+    floor: Annotated[float | None, "The share of calls that the error of registration alone changes"]
 
 
 class AcceptanceCriterion(Cell, total=False):
-    """Each criterion that the verdict rests on."""
+    """Each criterion that the verdict rests on, and each check for harm."""
 
     criterion: Annotated[Kind, "What it limits"]
     call: Call
-    estimate: Annotated[float, "As a share, with failed scans counted against the new scanner"]
+    estimate: Annotated[float, "As a share, with failed scans counted against the new scanner; a bias in its unit"]
     low: Annotated[float, "Its one-sided lower limit, which allows for the number of criteria"]
     high: Annotated[float, "Its one-sided 95% upper limit, which allows for the number of looks"]
     margin: Annotated[float, "The most that is acceptable"]
     n_units: Annotated[float, "Patients that it counts. For patches, the sum of their fractions in this call"]
     verdict: Annotated[Decision, "Of this criterion alone"]
+    role: Annotated[Role, "A pass needs every `criterion` met. A `check` matters only if it fails"]
+    subgroup: Annotated[str | None, "The column and value of the cases that it covers; empty for all"]
+    threshold: Annotated[float | None, "Where a bias was measured; empty for all cases"]
+    excess: Annotated[bool, "Whether it is of the excess over repeated scans on the reference"]
+    major_only: Annotated[bool, "Whether it counts only major changes of grade"]
+    flag: Annotated[str, "The flag that sets the margin. The protocol's key has the same words"]
+    margin_is_default: Annotated[bool, "Whether the margin is the default one"]
+    low_level: Annotated[float, "The one-sided confidence of `low`"]
+    high_level: Annotated[float, "That of `high`"]
 
 
 class AcceptanceMeasure(Cell, total=False):
@@ -76,6 +90,7 @@ class ChangedCall(Cell, total=False):
     label: Annotated[str | None, "The true call, where it is known"]
     n_changed: Annotated[int, "Its changed cases: 1 for a slide"]
     n_cases: Annotated[int, "All its cases: 1 for a slide"]
+    major: Annotated[bool | None, "Of grades, whether the change is major"]
 
 
 class LeftOutSpecimen(Cell, total=False):
