@@ -1,5 +1,6 @@
 """`scanshift correct` and `scanshift apply`, as a user runs them on score tables."""
 
+import json
 import shlex
 
 import numpy as np
@@ -17,6 +18,7 @@ from scanshift.commands.apply import apply
 from scanshift.commands.correct import correct
 from scanshift.correction.candidates import Candidate
 from scanshift.correction.features import MeanShift, Ridge
+from scanshift.correction.folder import load_corrections
 from scanshift.correction.trial import try_corrections
 from scanshift.stats.calls import Rules
 from scanshift.validation.cases import Cases
@@ -53,9 +55,9 @@ def applied(fitted, path, **options):
 
 def test_the_tables_and_the_report_give_the_winner_and_ask_for_fresh_rescans(fitted):
     rows = read_tables([fitted / "tables" / "corrections.csv"])["corrections"].set_index("method")
-    assert rows["chosen"].to_dict() == {"none": False, "line": True, "quantile": False}
+    assert rows["chosen"].to_dict() == {"none": False, "line": True, "quantile": False, "choice": False}
     assert rows["verdict"][["none", "line"]].tolist() == ["fail", "pass"]
-    assert rows["changed_high"]["line"] == pytest.approx(1 - 0.05 ** (1 / 120))
+    assert rows["changed_high"]["choice"] == pytest.approx(1 - 0.05 ** (1 / 120))
     assert "on fresh rescans" in (fitted / "report.html").read_text()
 
 
@@ -204,3 +206,15 @@ def test_one_name_may_stand_for_a_list_and_the_result_holds_what_is_stored():
     assert {scanner: fit.method for scanner, fit in result.stored.fits.items()} == {"new": "quantile"}
     with pytest.raises(TypeError, match="cut_off"):
         correct(table, reference="old", cut_off=0.5)
+
+
+def test_a_correction_knows_its_patients_by_digest_alone_and_one_of_format_1_does_not(tmp_path):
+    table = rescans().assign(patient=[f"patient-{number // 2}" for number in range(120)])
+    result = correct(table, tmp_path, reference="old", cutoff=0.5)
+    manifest, stored = tmp_path / "correction/correction.json", load_corrections(tmp_path / "correction")
+    assert "patient-" not in manifest.read_text() and stored.sha256 == result.stored.sha256
+    assert stored.fitted_on("new", ["patient-3", "x", "y"], ["a", "0007", "b"]).tolist() == [True, True, False]
+    content = json.loads(manifest.read_text()) | {"format": 1}
+    del content["scanners"]["new"]["salt"], content["scanners"]["new"]["fitted_on"]
+    manifest.write_text(json.dumps(content))
+    assert load_corrections(tmp_path / "correction").fitted_on("new", ["patient-3"], ["0007"]) is None

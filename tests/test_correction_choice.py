@@ -3,24 +3,31 @@
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 from scipy.stats import ks_2samp
 
-from scanshift.correction.candidates import Sample, candidates_for
+from scanshift.correction.candidates import Candidate, Sample, candidates_for
+from scanshift.correction.features import MeanShift, Ridge
+from scanshift.correction.scores import squared_errors
 from scanshift.correction.selection import (
     choose_on_other_cases,
     choose_on_rescans,
     distribution_distance,
+    simplest_of_the_alike,
     simplest_of_the_best,
 )
+from scanshift.correction.trial import try_corrections
+from scanshift.stats.calls import Rules
 from scanshift.transforms.base import Level
+from scanshift.validation.cases import Cases
 
 
 def chosen_for_scores(reference, new, units=None):
     units = np.arange(len(new)) if units is None else units
     candidates = candidates_for({Level.SCORES: Sample(new, reference, units)})
-    return choose_on_rescans(candidates, new, units, lambda scores: (scores >= 0.5) != (reference >= 0.5))
+    return choose_on_rescans(candidates, new, units, squared_errors(reference, new))
 
 
 def test_the_simplest_within_one_paired_standard_error_wins():
@@ -99,3 +106,49 @@ def test_without_rescans_a_shift_is_mapped_and_like_cases_are_left_alone():
 def test_the_distance_equals_scipys():
     a, b = np.random.default_rng(0).integers(9, size=(2, 50)).astype(float)
     assert distribution_distance(a, b[:31]) == pytest.approx(ks_2samp(a, b[:31]).statistic)
+
+
+def test_the_simpler_wins_only_where_the_errors_are_alike():
+    assert simplest_of_the_alike(np.array([2.0, 1.04, 1.0])) == 1
+    assert simplest_of_the_alike(np.array([2.0, 1.06, 1.0])) == 2
+
+
+def tried_with(reference, new, **behind):
+    ids, ready = np.arange(len(new)), [Candidate(MeanShift()), Candidate(Ridge())]
+
+    def rescore(attempts):
+        return [behind[fit.name][rows] for fit, rows in attempts]
+
+    return try_corrections(Cases(reference, new, ids, ids), Rules(0), ready, rescore=rescore, methods=list(behind))
+
+
+def test_scores_tell_apart_two_candidates_whose_calls_are_the_same():
+    reference = np.linspace(-4.5, 4.5, 10)
+    trial = tried_with(reference, reference + 2, mean_shift=reference + 0.4, ridge=reference + 0.1)
+    assert trial.loss("mean_shift") == trial.loss("ridge") == 0
+    assert trial.winner.name == "ridge"
+    rows = pd.DataFrame(trial.findings(model="m", source="a", target="b", stored={})["corrections"]).set_index("method")
+    assert rows["error"].to_dict() == pytest.approx({"none": 2, "mean_shift": 0.4, "ridge": 0.1, "choice": 0.1})
+
+
+def test_nearer_scores_that_keep_no_more_calls_are_not_stored():
+    reference = np.tile([-3.0, -0.1, 0.1, 3.0], 5)
+    trial = tried_with(reference, np.where(reference == 0.1, -1, 3 * reference), ridge=reference + 0.2)
+    assert trial.error(trial.choice.nested) < trial.error(trial.cases.new) / 10
+    assert (trial.winner.name, trial.fit().method, trial.outcome) == ("none", "none", "nothing helps")
+
+
+def test_choices_within_folds_run_the_network_on_a_few_patches_of_each_patient():
+    reference = np.random.default_rng(0).normal(size=(600, 2))
+    new, units, scored = reference + 5, np.arange(600) // 100, Counter()
+
+    def rescore(attempts):
+        for fit, rows in attempts:
+            scored[fit.name] += len(rows)
+        return [fit.transform(new[rows])[:, 0] for fit, rows in attempts]
+
+    candidates = candidates_for({Level.FEATURES: Sample(new, reference, units)})
+    errors = squared_errors(reference[:, 0], new[:, 0])
+    choice = choose_on_rescans(candidates, new[:, 0], units, errors, rescore=rescore, folds=3)
+    assert choice.nested == pytest.approx(reference[:, 0], abs=1e-5)
+    assert scored["mean_shift"] == 600 + 2 * 6 * 12

@@ -69,8 +69,8 @@ def test_a_folder_refuses_what_it_is_not_for(tmp_path, fitted):
     (folder / "new.safetensors").write_bytes(b"cut")
     with pytest.raises(InputError, match="damaged"):
         load_corrections(folder)
-    (folder / "correction.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(InputError, match="has format 2"):
+    (folder / "correction.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(InputError, match="has format 99"):
         load_corrections(folder)
 
 

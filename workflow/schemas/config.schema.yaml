@@ -498,6 +498,36 @@ $defs:
           type: string
         title: Levels
         type: array
+      methods:
+        anyOf:
+        - items:
+            enum:
+            - none
+            - line
+            - quantile
+            - mean_shift
+            - ridge
+            - icc
+            - affine_colour
+            - reinhard
+            - macenko
+            - spectrum
+            - curved_colour
+            - colour_and_spectrum
+            - network
+            - cyclegan
+            type: string
+          type: array
+        - type: 'null'
+        default: null
+        description: The corrections to try, beside `none`. By default all that `levels` allows. `network` costs most.
+        title: Methods
+      encoder:
+        anyOf:
+        - $ref: '#/$defs/Encoder'
+        - type: 'null'
+        default: null
+        description: What `network` is tuned on. By default the models' own encoders, or ImageNet's ResNet18 if all are exported.
     title: CorrectionSettings
     type: object
   Encoder:
@@ -1316,6 +1346,8 @@ properties:
       - scores
       - features
       - pixels
+      methods: null
+      encoder: null
     description: Corrections that are tried in front of each model, for each new scanner.
   pixel_scaling:
     default: normalised

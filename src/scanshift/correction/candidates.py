@@ -3,10 +3,12 @@
 from collections.abc import Collection, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from scanshift.correction.network import PixelNetwork
 from scanshift.correction.registry import CORRECTIONS
 from scanshift.transforms.base import Correction, Level
 
@@ -30,6 +32,10 @@ class Sample:
     def paired(self) -> bool:
         return self.reference_units is None
 
+    @cached_property
+    def patients(self) -> Units:
+        return frozenset(self.units) | frozenset(() if self.reference_units is None else self.reference_units)
+
     def without(self, held_out: Units) -> "Sample":
         kept = ~among(self.units, held_out)
         if self.reference_units is None:
@@ -50,6 +56,7 @@ class Candidate:
     def _fit(self, held_out: Units) -> Correction:
         if self._sample is None:
             return self._unfitted
+        held_out &= self._sample.patients  # others change nothing, so their fits are the same
         if held_out not in self._fits:
             own = self._sample.without(held_out)
             fresh = copy(self._unfitted)
@@ -63,6 +70,12 @@ class Candidate:
         """With nothing left to fit on, it is no correction."""
         return self._fit(held_out | self._never_on)
 
+    def fitted_apart_from(self, patients: Units) -> Correction:
+        """A fit that saw none of `patients`, taken from those at hand if possible: the one that saw most others."""
+        unseen = patients & self._sample.patients if self._sample else frozenset()
+        at_hand = [held_out for held_out in self._fits if unseen <= held_out]
+        return self._fits[min(at_hand, key=len)] if at_hand else self.fitted_without(patients)
+
     def fitted_on_all(self) -> Correction:
         return self._fit(frozenset())
 
@@ -70,10 +83,18 @@ class Candidate:
 def candidates_for(
     samples: Mapping[Level, Sample], ready: Iterable[Correction] = (), *, never_on: Units = frozenset()
 ) -> list[Candidate]:
-    """Each correction that `samples` can fit, and those that come `ready` made."""
-    found = [Candidate(correction) for correction in ready]
-    for kind in CORRECTIONS.values():
+    """Each correction that `samples` can fit, and those that come `ready` made.
+
+    `network` is costly, and so is among them only if it is given in `ready`, unfitted and tuned on its encoders.
+    """
+    given = {correction.name: correction for correction in ready}
+    found = [Candidate(correction) for correction in given.values() if correction.name != PixelNetwork.name]
+    for name, kind in CORRECTIONS.items():
         sample = samples.get(kind.level)
-        if kind.learns and sample is not None and (sample.paired or not kind.needs_pairs):
+        if not kind.learns or sample is None or (kind.needs_pairs and not sample.paired):
+            continue
+        if kind is not PixelNetwork:
             found.append(Candidate(kind.suited_to(sample.new, sample.reference), sample, never_on=never_on))
+        elif name in given:
+            found.append(Candidate(given[name], sample, never_on=never_on))
     return found

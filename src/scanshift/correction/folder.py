@@ -1,14 +1,15 @@
 """The folder that corrections are stored in. It names what they were fitted for, and refuses other input."""
 
+import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save, save_file
 
 from scanshift.base.acceptance_terms import Decision
 from scanshift.base.digests import digest, sha256, slug
@@ -19,7 +20,7 @@ from scanshift.correction.registry import CORRECTIONS
 from scanshift.transforms.base import Correction
 from scanshift.transforms.colour import cube_text
 
-FORMAT = 1
+FORMAT = 2  # 1 does not know its patients
 MANIFEST = "correction.json"
 NOT_WEIGHTS = ("", ".json", ".csv")
 
@@ -39,6 +40,7 @@ class FittedFor(BaseModel):
     encoder: str | None = None
     encoder_sha256: str | None = None
     n_features: int | None = None
+    inner_features: bool = False  # they are those that the model's own last layer reads
     patch_size: int | None = None
     mpp: float | None = None  # of the patches
     icc_applied: bool = False  # the patches were converted to sRGB as they were read
@@ -52,6 +54,15 @@ class Fit(BaseModel):
     n_units: int
     verdict: Decision  # by cross-fitting, so approximate
     devices: list[str] = []  # what that scanner's slide files say that they came from
+    salt: str | None = None  # None where it is not known whose scans it was fitted on
+    fitted_on: list[str] = []  # salted digests of those patients and specimens, and never their ids
+
+    def digests(self, kind: str, names: Iterable[object]) -> list[str]:
+        return [digest(self.salt, kind, str(name)) for name in names]
+
+    def remember(self, units: Iterable[object], specimens: Iterable[object]) -> None:
+        found = {*self.digests("patient", set(units)), *self.digests("specimen", set(specimens))}
+        self.fitted_on = sorted(found.union(self.fitted_on))
 
 
 class Manifest(BaseModel):
@@ -113,6 +124,24 @@ class StoredCorrections:
                 f"{self.folder} maps {listing(self.fits)} to '{self.origin.reference}'. It does not correct '{named}'."
             )
         return next(iter(self.fits)) if named is None else named
+
+    @property
+    def sha256(self) -> str:
+        """Of what it does to each scanner, wherever it is kept."""
+        hashed = hashlib.sha256(self.origin.model_dump_json(exclude_defaults=True).encode())
+        for scanner, correction in sorted(self.corrections.items()):
+            hashed.update(json.dumps([scanner, correction.name]).encode())
+            hashed.update(save({name: np.ascontiguousarray(values) for name, values in correction.state.items()}))
+        return hashed.hexdigest()
+
+    def fitted_on(self, scanner: str, units: Iterable[object], specimens: Iterable[object]) -> np.ndarray | None:
+        """For each row, whether its patient or its specimen helped to fit or choose. None if that is not known."""
+        fit = self.fits[scanner]
+        if fit.salt is None:
+            return None
+        known = set(fit.fitted_on)
+        pairs = zip(fit.digests("patient", units), fit.digests("specimen", specimens), strict=True)
+        return np.array([not known.isdisjoint(pair) for pair in pairs], dtype=bool)
 
     def check_encoder(self, path: Path, n_features: int, encoder: str | None) -> None:
         if self.origin.n_features not in (None, n_features):

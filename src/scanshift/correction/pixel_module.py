@@ -9,6 +9,7 @@ from torch import nn
 from torch.nn import functional
 
 from scanshift.correction.generator import ReverseGenerator
+from scanshift.correction.network import PixelNetwork
 from scanshift.models.cyclegan import as_images
 from scanshift.transforms.base import Correction
 from scanshift.transforms.colour import look_up
@@ -64,6 +65,8 @@ class PixelModule(nn.Module):
             self.steps.append(TranslateModule(correction.network))
         if "table" in correction.state:
             self.steps.append(ColourTable(correction.state["table"]))
+        if isinstance(correction, PixelNetwork):
+            self.steps.append(correction.network)
         if "kernels" in correction.state:
             self.steps.append(FilterModule(torch.tensor(correction.state["kernels"])))
 

@@ -2,7 +2,9 @@
 
 from scanshift.correction.features import MeanShift, Ridge
 from scanshift.correction.generator import ReverseGenerator
+from scanshift.correction.network import PixelNetwork
 from scanshift.correction.scores import Line, QuantileMap
+from scanshift.correction.stain_maps import Macenko, Reinhard
 from scanshift.transforms.base import Correction, NoCorrection
 from scanshift.transforms.pixels import AffineColour, ColourAndSpectrum, CubicColour, IccProfile, Spectrum
 
@@ -16,9 +18,12 @@ CORRECTIONS: dict[str, type[Correction]] = {
         Ridge,
         IccProfile,
         AffineColour,
+        Reinhard,
+        Macenko,
         Spectrum,
         CubicColour,
         ColourAndSpectrum,
+        PixelNetwork,
         ReverseGenerator,
     )
 }

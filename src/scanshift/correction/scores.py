@@ -3,6 +3,7 @@
 Scores from 0 to 1 are mapped on the logit scale, and others as they are. Each map keeps the order of cases.
 """
 
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -33,6 +34,28 @@ def _floor(scores: np.ndarray) -> float:
     return max(gaps[gaps > 0].min(initial=0.5) / 2, TINY)
 
 
+def _as_logits(probabilities: np.ndarray, floor: float | np.ndarray) -> np.ndarray:
+    """As N x columns. Class probabilities become logarithms, less their mean."""
+    inside = probabilities.clip(floor, 1 - floor)
+    if probabilities.ndim == 1:
+        return logit(inside)[:, None]
+    return np.log(inside) - np.log(inside).mean(axis=1, keepdims=True)
+
+
+def squared_errors(reference: np.ndarray, new: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """From any scores of these cases to each one's squared distance from the reference's, on the scale of the maps.
+
+    A failed scan has none: no correction changes it.
+    """
+    bounded, floor = _is_probability(reference) and _is_probability(new), _floor(reference.astype(float))
+
+    def scaled(scores: np.ndarray) -> np.ndarray:
+        return _as_logits(scores.astype(float), floor) if bounded else scores.reshape(len(scores), -1)
+
+    wanted = scaled(reference)
+    return lambda scores: np.nan_to_num(np.square(scaled(scores) - wanted).mean(axis=1))
+
+
 class ScoreMap(Correction):
     level = Level.SCORES
     bounded = True  # False if other scores of this model are known to lie outside 0 to 1
@@ -44,15 +67,11 @@ class ScoreMap(Correction):
         return unfitted
 
     def _unbounded(self, scores: np.ndarray, state: State) -> np.ndarray:
-        """As N x columns. Class probabilities become logarithms, less their mean."""
         if "floor" not in state:
             return scores.reshape(len(scores), -1)
         if not _is_probability(scores):
             raise InputError("This correction was fitted on scores from 0 to 1, and some of these lie outside.")
-        inside = scores.clip(state["floor"], 1 - state["floor"])
-        if scores.ndim == 1:
-            return logit(inside)[:, None]
-        return np.log(inside) - np.log(inside).mean(axis=1, keepdims=True)
+        return _as_logits(scores, state["floor"])
 
     def learn(self, new: np.ndarray, reference: np.ndarray, paired: bool, groups: np.ndarray | None) -> State:
         scored = [has_score(new), has_score(reference)]

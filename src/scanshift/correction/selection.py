@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from scanshift.base.digests import derive_seed
+from scanshift.base.sampling import subset
 from scanshift.correction.candidates import Candidate, Units
 from scanshift.correction.registry import CORRECTIONS
 from scanshift.correction.scores import has_score
@@ -16,6 +17,8 @@ from scanshift.transforms.base import Correction, Level, NoCorrection
 FOLDS = 5
 FEWEST_FOLDS = 3  # one each to fit, to choose and to score. Each fold costs a pass of the network over all cases
 MIN_PATIENTS = FEWEST_FOLDS
+ALIKE = 0.05  # two candidates are alike if their squared errors are within this share of each other
+CHOOSING_ROWS = 12  # of a patient, in the choices that cross-fitting repeats. Each costs two more passes of the network
 NONE = NoCorrection.name
 
 Attempt = tuple[Correction, np.ndarray]  # a fitted correction, and the rows of the new scanner to score behind it
@@ -43,6 +46,19 @@ def simplest_of_the_best(losses: np.ndarray) -> int:
     excess = losses - losses[losses.mean(axis=1).argmin()]
     errors = excess.std(axis=1, ddof=1) / np.sqrt(losses.shape[1])
     return int(np.flatnonzero(excess.mean(axis=1) <= errors + 1e-12)[0])
+
+
+def simplest_of_the_alike(errors: np.ndarray) -> int:
+    """The first whose error is `ALIKE` the least. With few patients, a standard error would excuse large gaps."""
+    return int(np.flatnonzero(errors <= (1 + ALIKE) * errors.min() + 1e-12 * errors.max())[0])
+
+
+def _some_of_each(patients: np.ndarray) -> np.ndarray:
+    """A mask of at most `CHOOSING_ROWS` rows of each patient."""
+    kept = np.zeros(len(patients), dtype=bool)
+    for rows in pd.Series(patients).groupby(patients).indices.values():
+        kept[subset(rows, CHOOSING_ROWS)] = True
+    return kept
 
 
 def _in_order(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -88,8 +104,9 @@ def choose_on_rescans(
     rescore: Rescorer | None = None,
     folds: int = FOLDS,
     seed: int = 0,
+    helps: Callable[[np.ndarray], bool] | None = None,
 ) -> Choice:
-    """Choose by changed calls, and estimate what that choice leaves by nested cross-fitting.
+    """Choose by the held-out error, and estimate what that choice leaves by nested cross-fitting.
 
     Parameters
     ----------
@@ -98,9 +115,11 @@ def choose_on_rescans(
     new, units
         The model's scores on the new scanner (N, or N x classes), and each row's patient.
     changed
-        From any such scores to whether each row's call differs from the reference's.
+        From any such scores to each row's loss, as `scores.squared_errors` gives it.
     rescore
         Runs the model behind corrections of features or pixels.
+    helps
+        From the nested scores to whether choosing did any good. If not, `none` wins.
     """
     patients, names = pd.factorize(units)
     if len(names) < MIN_PATIENTS:
@@ -110,7 +129,12 @@ def choose_on_rescans(
     # One fit without folds i and j scores j when i is the outer fold, and i when j is.
     pairs = list(combinations_with_replacement(range(folds), 2))
     masks = [np.isin(fold_of, pair) for pair in pairs]
-    scores = _held_out_scores(ordered, [(frozenset(units[mask]), mask) for mask in masks], new, rescore)
+    sampled = _some_of_each(patients)
+    parts = [
+        (frozenset(units[mask]), mask if first == second else mask & sampled)
+        for (first, second), mask in zip(pairs, masks, strict=True)
+    ]
+    scores = _held_out_scores(ordered, parts, new, rescore)
 
     def gathered(candidate: int, outer: int | None) -> np.ndarray:
         """Each row's score by the fit without its own fold and the `outer` one."""
@@ -122,16 +146,17 @@ def choose_on_rescans(
         return joined
 
     def best(outer: int | None) -> int:
-        counts = [np.bincount(patients, changed(gathered(i, outer))) for i in range(len(ordered))]
-        choosing = np.unique(patients[fold_of != outer])
-        return simplest_of_the_best((np.array(counts) / np.bincount(patients))[:, choosing])
+        counted = (fold_of != outer) & (sampled | (outer is None))
+        weights = counted / np.maximum(np.bincount(patients, counted), 1)[patients]  # each patient weighs the same
+        return simplest_of_the_alike(np.array([weights @ changed(gathered(i, outer)) for i in range(len(ordered))]))
 
     held_out = [gathered(i, None) for i in range(len(ordered))]
     nested = new.copy()
     for fold in range(folds):
         nested[fold_of == fold] = held_out[best(fold)][fold_of == fold]
     by_name = {candidate.name: own for candidate, own in zip(ordered, held_out, strict=True)}
-    return Choice(ordered[best(None)].fitted_on_all(), by_name, nested)
+    winner = ordered[best(None)] if helps is None or helps(nested) else ordered[0]
+    return Choice(winner.fitted_on_all(), by_name, nested)
 
 
 def distribution_distance(a: np.ndarray, b: np.ndarray) -> float:

@@ -1,11 +1,13 @@
 """Trying corrections on one model and one new scanner: the choice, each candidate's verdict, and their rows."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
 from scanshift.base.acceptance_terms import Decision, Kind
+from scanshift.base.digests import digest
 from scanshift.base.rows.correction import (
     CorrectionChoice,
     CorrectionCriterion,
@@ -17,7 +19,7 @@ from scanshift.base.storage import Findings, merge, note, tagged
 from scanshift.correction.candidates import Candidate, Sample, candidates_for
 from scanshift.correction.folder import Fit
 from scanshift.correction.registry import CORRECTIONS
-from scanshift.correction.scores import has_score
+from scanshift.correction.scores import has_score, squared_errors
 from scanshift.correction.selection import FOLDS, NONE, Choice, Rescorer, choose_on_other_cases, choose_on_rescans
 from scanshift.stats.acceptance import AcceptanceResult, cohort_of
 from scanshift.stats.calls import MAX_LOOKS, Rules, changed_calls, count_calls
@@ -26,6 +28,7 @@ from scanshift.transforms.base import Correction, Level
 from scanshift.validation.acceptance import acceptance_findings, judge
 from scanshift.validation.cases import Cases
 
+CHOICE = "choice"  # the row of the whole procedure
 UNPAIRED = (
     "The corrections of '{target}' were fitted without rescans. They make its cases look like the reference's, and so "
     "erase a real difference in prevalence too. No changed call can be counted. Prefer rescans: 60 are often enough."
@@ -45,6 +48,13 @@ def _accuracy(scores: np.ndarray, cases: Cases, rules: Rules, *, new: bool) -> t
     return sensitivity, specificity
 
 
+def _tried(method: str, result: AcceptanceResult | None) -> Tried:
+    if result is None:
+        return Tried(method=method, verdict=Decision.UNDECIDED)
+    limits = Tried(changed=result.changed, changed_low=result.changed_low, changed_high=result.changed_high)
+    return Tried(method=method, verdict=result.verdict) | limits
+
+
 @dataclass(frozen=True)
 class Trial:
     cases: Cases
@@ -54,6 +64,7 @@ class Trial:
     scores: dict[str, np.ndarray]  # held out, by candidate. The winner's are nested
     results: dict[str, AcceptanceResult]  # empty without rescans
     looks: int = 1  # that the winner's limits allow for
+    rows: dict[str, AcceptanceResult] = field(default_factory=dict)  # each candidate's own, and that of `CHOICE`
 
     @property
     def winner(self) -> Correction:
@@ -68,40 +79,58 @@ class Trial:
         if self.choice.too_few:
             return CorrectionOutcome.TOO_FEW
         if self.winner.name != NONE:
-            gains = not self.results or self.results[self.winner.name].changed < self.before.changed
-            return CorrectionOutcome.CORRECTED if gains else CorrectionOutcome.NO_GAIN
+            return CorrectionOutcome.CORRECTED
         if not self.cases.paired:
             return CorrectionOutcome.ALIKE
         harmless = self.before.verdict == Decision.PASS or self.before.changed == 0
         return CorrectionOutcome.NOT_NEEDED if harmless else CorrectionOutcome.NOTHING_HELPS
 
     def loss(self, method: str) -> float:
-        """What the choice goes by: the share of changed calls, or without rescans the distance."""
+        """The share of changed calls, or without rescans the distance."""
         return self.results[method].changed if self.results else self.choice.distances[method]
 
-    def fit(self, devices: Iterable[str] = ()) -> Fit:
-        """What the stored correction says of itself."""
-        method, paired, n_units = self.winner.name, self.cases.paired, self.before.n_units
-        return Fit(method=method, paired=paired, n_units=n_units, verdict=self.verdict, devices=sorted(devices))
+    def error(self, scores: np.ndarray) -> float:
+        """What the choice goes by: the root of patients' mean squared error. NaN without rescans."""
+        scored = has_score(scores)
+        if not self.cases.paired or not scored.any():
+            return np.nan
+        squares = pd.Series(squared_errors(self.cases.reference, self.cases.new)(scores)[scored])
+        return float(np.sqrt(squares.groupby(self.cases.units[scored]).mean().mean()))
 
-    def _tried(self, method: str) -> Tried:
-        if not self.results:
-            return Tried(method=method, verdict=Decision.UNDECIDED)
-        result = self.results[method]
-        limits = Tried(changed=result.changed, changed_low=result.changed_low, changed_high=result.changed_high)
-        return Tried(method=method, verdict=result.verdict) | limits
+    def fit(self, devices: Iterable[str] = (), others: pd.DataFrame | None = None) -> Fit:
+        """What the stored correction says of itself. `others` has the `unit` and `specimen` of further fitted scans."""
+        cases, method = self.cases, self.winner.name
+        fit = Fit(
+            method=method,
+            paired=cases.paired,
+            n_units=self.before.n_units,
+            verdict=self.verdict,
+            devices=sorted(devices),
+            salt=digest(cases.new.tobytes()),
+        )
+        scans = [(cases.units, cases.specimens)]
+        if cases.new_units is not None and cases.new_specimens is not None:
+            scans.append((cases.new_units, cases.new_specimens))
+        if others is not None:
+            scans.append((others["unit"].to_numpy(), others["specimen"].to_numpy()))
+        for units, specimens in scans if method != NONE else []:
+            fit.remember(units, specimens)
+        return fit
 
     def findings(self, *, model: str, source: str, target: str, stored: CorrectionChoice) -> Findings:
         """`stored` has the columns that say where the winner is kept and how it is applied."""
         cases, rows = self.cases, []
-        for method, scores in self.scores.items():
-            row = CorrectionTried(**self._tried(method), chosen=method == self.winner.name)
-            row["acts_on"] = None if method == NONE else CORRECTIONS[method].level
+        for method, scores in (
+            self.choice.held_out | ({CHOICE: self.choice.nested} if CHOICE in self.rows else {})
+        ).items():
+            row = CorrectionTried(**_tried(method, self.rows.get(method)), chosen=method == self.winner.name)
+            row["acts_on"] = None if method in (NONE, CHOICE) else CORRECTIONS[method].level
+            row["error"] = self.error(scores)
             row["distance"] = self.choice.distances.get(method, np.nan)
             row["sensitivity"], row["specificity"] = _accuracy(scores, cases, self.rules, new=True)
             rows.append(row)
         choice = stored | CorrectionChoice(
-            **self._tried(self.winner.name),
+            **_tried(self.winner.name, self.results.get(self.winner.name)),
             outcome=self.outcome,
             changed_before=self.before.changed,
             verdict_before=self.before.verdict,
@@ -122,7 +151,7 @@ class Trial:
 
 
 def is_worth_trying(cases: Cases, rules: Rules) -> bool:
-    """Where no call changes, `none` wins whatever else is tried. Nothing mends a failed scan."""
+    """Where no call changes, `none` is kept whatever else is tried. Nothing mends a failed scan."""
     return not cases.paired or bool(changed_calls(cases.reference, cases.new, rules)[has_score(cases.new)].any())
 
 
@@ -181,17 +210,30 @@ def try_corrections(
         )
         return Trial(cases, rules, choice, before, choice.held_out, {})
 
-    def changed(scores: np.ndarray) -> np.ndarray:
-        return changed_calls(cases.reference, scores, rules)
+    patients = pd.factorize(cases.units)[0]
 
-    choice = choose_on_rescans(candidates, cases.new, cases.units, changed, rescore=rescore, folds=folds, seed=seed)
-    scores = choice.held_out | {choice.winner.name: choice.nested}
-    results = {method: judge(replace(cases, new=own), rules) for method, own in scores.items()}
-    looks = _looks(results, choice.winner.name, rules)
-    if looks != rules.looks:
-        results[choice.winner.name] = judge(replace(cases, new=choice.nested), replace(rules, looks=looks))
-    # Where `none` wins, its own figures are exact. But having been chosen, it passes only if the choosing does.
-    passes_by_luck = before.verdict == Decision.PASS and results[NONE].verdict != Decision.PASS
-    if choice.winner.name == NONE and not passes_by_luck:
-        scores[NONE], results[NONE] = cases.new, before
-    return Trial(cases, rules, choice, before, scores, results, looks)
+    def changed(scores: np.ndarray) -> float:
+        return float(
+            (np.bincount(patients, changed_calls(cases.reference, scores, rules)) / np.bincount(patients)).sum()
+        )
+
+    def helps(nested: np.ndarray) -> bool:
+        return changed(nested) < changed(cases.new) - 1e-9
+
+    errors = squared_errors(cases.reference, cases.new)
+    choice = choose_on_rescans(
+        candidates, cases.new, cases.units, errors, rescore=rescore, folds=folds, seed=seed, helps=helps
+    )
+    winner = choice.winner.name
+    rows = {
+        method: before if method == NONE else judge(replace(cases, new=own), rules)
+        for method, own in choice.held_out.items()
+    }
+    looks = _looks(rows, winner, rules)
+    nested = judge(replace(cases, new=choice.nested), replace(rules, looks=looks))
+    # Where `none` is kept, its own figures are exact: they are what `accept` gives.
+    scores = choice.held_out | ({} if winner == NONE else {winner: choice.nested})
+    results = rows | ({} if winner == NONE else {winner: nested})
+    return Trial(
+        cases, rules, choice, before, scores, results, looks, rows | ({} if choice.too_few else {CHOICE: nested})
+    )

@@ -51,14 +51,9 @@ def _finding(row: Row) -> str:
             return f"no correction is needed: {before} of {_calls(row)} change, and it passes as it is."
         case CorrectionOutcome.NOT_NEEDED:
             return f"there is nothing to correct: {before} of {_calls(row)} change in {patients}. It has not passed."
-        case CorrectionOutcome.NOTHING_HELPS:
-            return f"nothing helps: no candidate is clearly better than none, which changes {before} of {_calls(row)}."
+        case CorrectionOutcome.NOTHING_HELPS | CorrectionOutcome.NO_GAIN:
+            return f"nothing helps: {before} of {_calls(row)} change, and choosing a correction does not lower that."
     method = CORRECTIONS[row["method"]].description
-    if row["outcome"] == CorrectionOutcome.NO_GAIN:
-        return (
-            f"nothing is shown to help: {method} looked best, but on held-out patients choosing takes changed "
-            f"{_calls(row)} from {before} to {_share(row['changed'])}."
-        )
     if not row["paired"]:
         return (
             f"{method} brings the scores nearer to the reference's. It was fitted without rescans, so it also erases "
@@ -168,11 +163,16 @@ def candidates(results: Results) -> Iterator[Block]:
     rows = tried.merge(choices[[*CELL, "reference_sensitivity", "reference_specificity"]], on=CELL)
     columns: list = ["model", ("scanner", "target"), "method", "acts_on", "chosen"]
     columns += [("changed calls", changed_share), "verdict"]
+    if rows["error"].notna().any():
+        columns.append(("error of scores", "error"))
     if rows["distance"].notna().any():
         columns.append("distance")
     if rows[["sensitivity", "specificity"]].notna().any(axis=None):
         columns += [_against_reference("sensitivity"), _against_reference("specificity")]
-    caption = "Each candidate. The simplest within one standard error of the best is chosen; other rows only describe"
+    caption = (
+        "Each candidate. The least error of held-out scores wins, unless a simpler one is alike. The row `choice` "
+        "is what choosing achieves on patients that had no part in it; the others only describe"
+    )
     yield table(caption, rows, *columns, folded=len(choices) > 2)
 
 

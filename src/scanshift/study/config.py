@@ -70,6 +70,25 @@ class CauseSettings(Settings):
     """Most matched test patches of a pair of scanners on which each difference is undone, for a model's cause."""
 
 
+IMAGENET_RESNET = Encoder(weights="resnet18.a1_in1k")
+CorrectionName = Literal[
+    "none",
+    "line",
+    "quantile",
+    "mean_shift",
+    "ridge",
+    "icc",
+    "affine_colour",
+    "reinhard",
+    "macenko",
+    "spectrum",
+    "curved_colour",
+    "colour_and_spectrum",
+    "network",
+    "cyclegan",
+]
+
+
 class CorrectionSettings(Settings):
     enabled: bool = True
     """Try corrections for each new scanner that shares test specimens with `reference`, or with a checkpoint's
@@ -78,6 +97,13 @@ class CorrectionSettings(Settings):
     """Also for scanners that share none. Such a correction erases a real difference in prevalence, and cannot pass."""
     levels: Annotated[list[Literal["scores", "features", "pixels"]], OneOrMore] = ["scores", "features", "pixels"]
     """What a correction may act on. Leave out what cannot be changed where the model runs."""
+    methods: Annotated[list[CorrectionName], OneOrMore] | None = None
+    """The corrections to try, beside `none`. By default all that `levels` allows. `network` costs most."""
+    encoder: Encoder | None = None
+    """What `network` is tuned on. By default the models' own encoders, or ImageNet's ResNet18 if all are exported."""
+
+    def tries(self, method: str, level: str) -> bool:
+        return level in self.levels and (self.methods is None or method in self.methods)
 
 
 class Ranking(Settings):

@@ -7,7 +7,6 @@ coarsely than luma, so that a colour map alone gives fine detail false colours, 
 import math
 from functools import cache
 
-import cv2
 import numpy as np
 from scipy import fft
 
@@ -103,6 +102,8 @@ def rescaled(kernels: np.ndarray, zoom: float) -> np.ndarray:
 
 def convolve(kernels: np.ndarray, image: np.ndarray) -> np.ndarray:
     """Filter one uint8 image. Slopes go on beyond its edges: a mirror's crease there would get sharpened."""
+    import cv2  # commands on tables list this correction, and do without OpenCV
+
     radius, levels = kernels.shape[-1] // 2, image.astype(np.float32)
     held = cv2.copyMakeBorder(levels, radius, radius, radius, radius, cv2.BORDER_REPLICATE)
     mirrored = cv2.copyMakeBorder(levels, radius, radius, radius, radius, cv2.BORDER_DEFAULT)

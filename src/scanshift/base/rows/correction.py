@@ -10,7 +10,7 @@ from scanshift.base.rows.common import Cell, Units
 
 class CorrectionOutcome(StrEnum):
     CORRECTED = "corrected"
-    NO_GAIN = "no gain"  # one was chosen, but the choice did not help on held-out patients
+    NO_GAIN = "no gain"  # in tables of version 0.1 alone, which stored a correction that did not help
     NOT_NEEDED = "not needed"  # `none` was chosen, and it passes or changes no call
     NOTHING_HELPS = "nothing helps"  # `none` was chosen, although calls change
     ALIKE = "alike"  # without rescans, `none` was chosen
@@ -26,13 +26,16 @@ class Tried(Cell, total=False):
 
 
 class CorrectionTried(Tried, total=False):
-    """Each candidate. The chosen row comes from nested cross-fitting; the others only describe."""
+    """Each candidate, and as `choice` the whole procedure by nested cross-fitting. Only that row's verdict counts."""
 
-    chosen: Annotated[bool, "Whether it is the simplest within one paired standard error of the best"]
+    chosen: Annotated[bool, "Whether it is the one that is stored"]
     acts_on: Annotated[str | None, "`scores`, `features` or `pixels`"]
     distance: Annotated[float, "Without rescans: the KS distance of held-out scores from the reference's"]
     sensitivity: Annotated[float, "Behind this correction, where there are labels and two calls"]
     specificity: Annotated[float, "Likewise"]
+    error: Annotated[
+        float, "Held-out scores' root mean squared error, in logits for probabilities. The choice goes by it"
+    ]
 
 
 class CorrectionChoice(Tried, total=False):
@@ -57,7 +60,22 @@ class CorrectionCriterion(AcceptanceCriterion, total=False):
     """Each criterion of acceptance, behind the chosen correction. Its limits are approximate."""
 
 
+class CorrectedNuclei(TypedDict, total=False):
+    """Nuclei in held-out matched patches, against the reference's. A correction should not invent or erase any."""
+
+    source: Annotated[str, "The reference scanner"]
+    target: Annotated[str, "The new scanner"]
+    method: Annotated[str, "The correction of pixels, or `none`"]
+    measure: Annotated[str, "`count`, or the mean `area` of a nucleus"]
+    ratio: Annotated[float, "The geometric mean of patients' ratios to the reference"]
+    ratio_low: Annotated[float, "Its 95% t interval over patients"]
+    ratio_high: Annotated[float, "Likewise"]
+    n_units: Units
+    verdict: Annotated[Decision, "`pass` if the interval lies within 10% of the reference, `fail` if wholly beyond"]
+
+
 class CorrectionTables(TypedDict, total=False):
     corrections: list[CorrectionTried]
     correction_choices: list[CorrectionChoice]
     correction_criteria: list[CorrectionCriterion]
+    correction_nuclei: list[CorrectedNuclei]

@@ -1,0 +1,78 @@
+"""A small network as a correction of pixels. It imports torch only when it runs."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from scanshift.transforms.base import State
+from scanshift.transforms.pixels import MAX_SIDE, AffineColour, PixelCorrection
+
+if TYPE_CHECKING:
+    from scanshift.correction.network_training import Trainer
+    from scanshift.correction.restorer import Restorer
+    from scanshift.models.backbones import Backbone
+    from scanshift.models.device import Device
+
+WEIGHT_PREFIX = "restorer."
+REACH = 48  # pixels: no output of a `Restorer` depends on input that is further away
+PIXELS_AT_ONCE = 400_000
+
+
+class PixelNetwork(PixelCorrection):
+    """An affine colour map, and then a `Restorer`. Unless it is `tuned_on` others, ImageNet's ResNet18 guides it."""
+
+    name = "network"
+    description = "a small network"
+    needs_pairs = True
+    zooms = False
+    _trainer: "Trainer | None" = None
+
+    @classmethod
+    def tuned_on(cls, encoders: "Sequence[Backbone]", device: "Device", *, steps: int | None = None) -> Self:
+        """An unfitted one, whose patches are to look to `encoders` as the reference's do.
+
+        `steps` replaces the number that follows from the number of patches.
+        """
+        from scanshift.correction.network_training import Trainer
+
+        unfitted = cls()
+        unfitted._trainer = Trainer(encoders, device, steps)
+        return unfitted
+
+    def learn(self, new: np.ndarray, reference: np.ndarray, paired: bool, groups: np.ndarray | None) -> State:
+        from scanshift.correction.network_training import Trainer
+
+        vars(self).pop("network", None)  # of an earlier fit
+        trainer = self._trainer or Trainer.on_imagenet()
+        patch_size, new, reference = new.shape[1], new[:, :MAX_SIDE, :MAX_SIDE], reference[:, :MAX_SIDE, :MAX_SIDE]
+        reference = trainer.aligned(reference, new)
+        colours = AffineColour().fit(new, reference)
+        weights = trainer.train(colours.transform(new), reference, patch_size).state_dict()
+        return colours.state | {
+            WEIGHT_PREFIX + name: values.cpu().contiguous().numpy() for name, values in weights.items()
+        }
+
+    @cached_property
+    def network(self) -> "Restorer":
+        import torch
+
+        from scanshift.correction.restorer import Restorer
+
+        network = Restorer()
+        names = [name for name in self.state if name.startswith(WEIGHT_PREFIX)]
+        network.load_state_dict({name.removeprefix(WEIGHT_PREFIX): torch.tensor(self.state[name]) for name in names})
+        return network.eval().requires_grad_(False)
+
+    def transform(self, new: np.ndarray) -> np.ndarray:
+        import torch
+
+        where = next(self.network.parameters()).device
+        batches = torch.tensor(super().transform(new)).split(max(1, PIXELS_AT_ONCE // new[0, ..., 0].size))
+        restored = (self.network(batch.to(where)).round().clamp(0, 255).to(torch.uint8).cpu() for batch in batches)
+        return np.concatenate([batch.numpy() for batch in restored])
+
+    @property
+    def margin(self) -> int:
+        return REACH
