@@ -10,7 +10,7 @@ from scanshift.base.acceptance_terms import Step
 from scanshift.base.errors import InputError
 from scanshift.base.tables import select
 from scanshift.commands.accept import accept
-from scanshift.report.acceptance_words import STEPS
+from scanshift.report.advice import STEPS
 from scanshift.report.wording import NEXT_STEPS as STUDY_STEPS
 from scanshift.stats import acceptance_test
 

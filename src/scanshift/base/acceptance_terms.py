@@ -26,6 +26,22 @@ class Design(StrEnum):
     REPEATS = "rescans with repeats"
     LABELLED = "other cases, labelled"
     UNLABELLED = "other cases, unlabelled"
+    DRAWN = "drawn rescans"
+    SEQUENTIAL = "consecutive rescans, judged sequentially"
+
+    @property
+    def is_sequential(self) -> bool:
+        """Whether cases are added until the test decides."""
+        return self in (Design.DRAWN, Design.SEQUENTIAL)
+
+
+class OutputKind(StrEnum):
+    """What a model gives."""
+
+    CALL = "call"  # one of two
+    GRADES = "grades"
+    CLASSES = "classes"  # more than two, in no order
+    MEASUREMENT = "measurement"
 
 
 class Step(StrEnum):
@@ -48,6 +64,9 @@ class Step(StrEnum):
     FRESH_RESCANS = "fresh_rescans"  # the correction was fitted on every rescanned patient
     UNSTEADY_SCANNER = "unsteady_scanner"  # failed only because two scans on the new scanner disagree
     REGISTRATION = "registration"  # would fail, but imperfect registration alone changes that many calls
+    NEXT_ROUND = "next_round"  # of drawn rescans
+    ROUND_OPEN = "round_open"  # listed slides are still absent
+    ARCHIVE_USED_UP = "archive_used_up"
 
     NOTHING = "nothing"
     IMPROVE_MODEL = "improve_model"
@@ -115,6 +134,11 @@ class Measure(StrEnum):
     SENSITIVITY_LOSS = "sensitivity_loss"
     SPECIFICITY_LOSS = "specificity_loss"
     BLAND_ALTMAN = "bland_altman"  # the mean difference, between its limits of agreement
+    POSITIVE_AGREEMENT = "positive_agreement"  # of the reference's positive calls, the share that stays
+    NEGATIVE_AGREEMENT = "negative_agreement"
+    WEIGHTED_KAPPA = "weighted_kappa"
+    SLOPE = "slope"  # of a measurement's regression line
+    INTERCEPT = "intercept"
 
 
 class LeftOut(StrEnum):

@@ -1,65 +1,23 @@
 """`scanshift accept`: may a model go live on a new scanner? Only a `model` imports torch."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from scanshift.base.acceptance_terms import Decision
 from scanshift.base.columns import tables_of
 from scanshift.base.rows.acceptance import AcceptanceTables
-from scanshift.base.rows.attachments import Picture
 from scanshift.base.storage import merge, note, tagged
-from scanshift.base.tables import Tables, as_tables
+from scanshift.base.tables import as_tables
 from scanshift.commands.judging import open_scores
-from scanshift.commands.publishing import digests_of, publish, require_own_folder
+from scanshift.commands.publishing import digests_of, require_own_folder
+from scanshift.commands.recording import Outcome, write_record
 from scanshift.pipeline.provenance import record
-from scanshift.report.acceptance_words import advice, moves, reason, title
-from scanshift.report.wording import note_lines, wrapped
 from scanshift.stats.calls import Cutoff
 from scanshift.study.protocol import ProtocolSource, settle
 from scanshift.validation.borderline import read_archive
 
-EXIT_STATUS = {Decision.PASS: 0, Decision.FAIL: 3, Decision.UNDECIDED: 4}
 USED_PACKAGES = ("scanshift", "python", "numpy", "scipy", "pandas", "pyarrow")
-
-
-@dataclass(frozen=True, repr=False)
-class Outcome:
-    """What `accept` found. Printing it gives each verdict with its reason and next step."""
-
-    tables: Tables  # by name, as they are written
-
-    @property
-    def verdict(self) -> Decision:
-        """The worst over all new scanners."""
-        return Decision(moves(self.tables["acceptance"])[0]["verdict"])
-
-    @property
-    def exit_status(self) -> int:
-        return EXIT_STATUS[self.verdict]
-
-    def __repr__(self) -> str:
-        lines = note_lines(self.tables["notes"])
-        for move in moves(self.tables["acceptance"]):
-            lines.append(f"\n{move['verdict'].upper()}: {title(move)}")
-            lines.append(wrapped(reason(move, self.tables["acceptance_criteria"]), "  "))
-            lines.append(wrapped(f"Next: {advice(move)}", "  "))
-        return "\n".join(lines)
-
-
-def _write(tables: Tables, provenance: dict[str, Any], pictures: Sequence[Picture], out: Path) -> None:
-    from scanshift.report.agreement import agreement
-    from scanshift.report.attention import attention
-    from scanshift.report.decision import cautions, decision
-    from scanshift.report.signing import validation_record
-
-    sections = {"Decision": decision, "Warnings": cautions, "Scores": agreement}
-    sections |= {"Attention": attention, "Record": validation_record}
-    heading = "Validation of a model on a new scanner"
-    publish(tables, provenance, out, sections=sections, title=heading, pictures=pictures)
 
 
 def accept(
@@ -142,5 +100,5 @@ def accept(
         provenance = record({"command": "accept"} | scored.settings, inputs=read) | scored.facts
         if not inputs and not sheet:  # the scores came ready made, so no network or slide reader had a part in them
             provenance["versions"] = {package: provenance["versions"][package] for package in USED_PACKAGES}
-        _write(tables, provenance, sheet.pictures(tables["changed_calls"]) if sheet else [], Path(out))
+        return write_record(tables, provenance, Path(out), sheet.pictures(tables["changed_calls"]) if sheet else [])
     return Outcome(tables)

@@ -1,4 +1,4 @@
-"""What lies behind an acceptance verdict: old against new scores, the changed slides, and measures of agreement."""
+"""What lies behind an acceptance verdict: old against new calls and scores, the changed slides, and agreement."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -6,18 +6,34 @@ from typing import Any
 
 import pandas as pd
 
-from scanshift.base.acceptance_terms import Measure
+from scanshift.base.acceptance_terms import Design, Kind, Measure, OutputKind
 from scanshift.base.tables import select
-from scanshift.report.acceptance_words import PLURALS, counted, moves, of_call, rows_of
-from scanshift.report.blocks import MISSING, Block, Results, Row, Table, table
-from scanshift.report.score_plots import score_plots
+from scanshift.report.acceptance_words import PLURALS, case_of, moves
+from scanshift.report.blocks import Block, CallTable, Results, Row, Table, table
+from scanshift.report.criterion_words import (
+    MISSING,
+    amounts,
+    counted,
+    criteria_of,
+    criterion_name,
+    given,
+    of_call,
+    rows_of,
+    unit_of,
+)
+from scanshift.report.score_plots import REGRESSIONS, is_numbered, score_plots
 from scanshift.report.wording import points
 
 MAX_LISTED = 25  # changed slides of one model and scanner; the table holds all
 MAX_OPEN = 2  # with more models and scanners than this, a study's further tables start folded
 
 MEASURES = {
-    Measure.CONCORDANCE: "Calls that agree",
+    Measure.SLOPE: "{regression} slope",
+    Measure.INTERCEPT: "{regression} intercept",
+    Measure.CONCORDANCE: "Overall percent agreement",
+    Measure.POSITIVE_AGREEMENT: "Positive percent agreement{of}",
+    Measure.NEGATIVE_AGREEMENT: "Negative percent agreement{of}",
+    Measure.WEIGHTED_KAPPA: "Weighted kappa (quadratic)",
     Measure.KAPPA: "Cohen's kappa",
     Measure.REPEATS_CHANGED: "Changed between repeats",
     Measure.CALL_SHARE: "Share called {call}",
@@ -26,36 +42,91 @@ MEASURES = {
     Measure.BLAND_ALTMAN: "Bland-Altman limits",
 }
 LOSSES = {Measure.SENSITIVITY: Measure.SENSITIVITY_LOSS, Measure.SPECIFICITY: Measure.SPECIFICITY_LOSS}
+PLAIN_NUMBERS = {Measure.KAPPA: "z.2f", Measure.WEIGHTED_KAPPA: "z.3f", Measure.SLOPE: "z.3f"}
+PLAIN_NUMBERS |= dict.fromkeys((Measure.INTERCEPT, Measure.BLAND_ALTMAN), "z.3g")
 
 
-def _value(rows: pd.DataFrame) -> str:
+def _value(rows: pd.DataFrame, move: Row) -> str:
     if rows["estimate"].isna().all():
         return ""
     row = rows.iloc[0]
-    values = row["estimate"], row["low"], row["high"]
     if row["measure"] in LOSSES.values():
         loss = {"loss": row["estimate"], "loss_low": row["low"], "loss_high": row["high"]}
         return f"{'gain' if row['estimate'] < 0 else 'loss'} of {points(loss, 'loss', gain=row['estimate'] < 0)}"
-    if row["measure"] not in (Measure.KAPPA, Measure.BLAND_ALTMAN):
-        return "{:.1f}% ({:.1f} to {:.1f})".format(*(100 * value for value in values))
-    style = "z.2f" if row["measure"] == Measure.KAPPA else "z.3g"
-    return "{} ({} to {})".format(*(format(value, style) for value in values))
+    style, scale, unit = PLAIN_NUMBERS.get(row["measure"]), 1, ""
+    if style is None:
+        style, scale, unit = ".1f", 100, "%"
+    elif row["measure"] in (Measure.INTERCEPT, Measure.BLAND_ALTMAN):
+        unit = unit_of(move, difference=True)
+    estimate, low, high = (format(scale * row[column], style) for column in ("estimate", "low", "high"))
+    if row["measure"] == Measure.BLAND_ALTMAN and given(move, "output") == OutputKind.MEASUREMENT:
+        return f"{low} to {high}{unit}"  # their middle is the bias, which the criteria give
+    return f"{estimate}{unit}" if pd.isna(row["low"]) else f"{estimate}{unit} ({low} to {high})"
+
+
+def _limits_of(move: Row) -> str:
+    if move["design"] == Design.DRAWN:
+        return "weighted back to the archive. Only what the test judged has limits"
+    if move["design"] == Design.SEQUENTIAL:
+        return "with limits only for what the test judged"
+    return "with two-sided 95% limits. What the verdict rests on keeps its one-sided limits"
 
 
 def _measures(results: Results, move: Row, about: str, folded: bool) -> Table:
     found = rows_of(results["acceptance_measures"], move).fillna({"scanner": "", "call": ""})
-    rows = []
+    if is_numbered(results, move):
+        found = found[found["measure"] != Measure.BLAND_ALTMAN]
+    regression, rows = REGRESSIONS.get(given(move, "regression")), []
     for measure, name in MEASURES.items():
         for call, own in select(found, measure=measure).groupby("call", sort=False):
             both = select(found, measure=LOSSES.get(measure, measure), call=call, scanner="")
-            sides = [_value(select(own, scanner=move[side])) for side in ("source", "target")]
-            rows.append([name.format(call=call, of=of_call(call)), *sides, _value(both)])
+            sides = [_value(select(own, scanner=move[side]), move) for side in ("source", "target")]
+            of = "" if call == "negative" else of_call(call)
+            rows.append([name.format(call=call, of=of, regression=regression), *sides, _value(both, move)])
     header = ["", f"on {move['source']}", f"on {move['target']}", "between the two"]
-    return Table(f"Agreement{about}, with 95% limits: two-sided, but one-sided for a criterion", header, rows, folded)
+    scored = " of the scans that gave a score" if move["n_failed"] else ""
+    return Table(f"Agreement{scored}{about}, {_limits_of(move)}", header, rows, folded)
 
 
-def _score(column: str) -> Callable[[Row], str]:
-    return lambda row: MISSING if pd.isna(row[column]) else f"{row[column]:.5g}"
+def _biases(results: Results, move: Row, about: str, folded: bool) -> Table:
+    rows = []
+    for row in criteria_of(results.criteria, move):
+        if row["criterion"] == Kind.BIAS:
+            shown = amounts(row)
+            patients = f"{row['n_units']:,.0f}"
+            rows.append([criterion_name(row), patients, shown["estimate"], shown["limits"], shown["margin"]])
+    caption = f"Bias{about}: the mean of {move['target']} minus {move['source']}"
+    if pd.notna(move["cutoff"]):
+        caption += f", among the cases near each threshold on {move['source']}"
+    return Table(caption, ["", "patients", "bias", "limits", "allowed"], rows, folded)
+
+
+def _calls(results: Results, move: Row, about: str) -> Iterator[CallTable]:
+    cells = rows_of(results["call_table"], move)
+    if cells.empty:
+        return
+    caption = f"{PLURALS[case_of(move)].capitalize()} by their old and new call{about}"
+    if move["design"] == Design.DRAWN:
+        caption += ". Borderline slides were drawn more often, so each count is followed by its share of the archive"
+    if cells["major"].notna().any():
+        caption += ". Major changes are shaded"
+
+    def cell(row: Row) -> tuple[str, str]:
+        kind = "same" if row["reference_call"] == row["new_call"] else "major" if given(row, "major") else "changed"
+        weighted = move["design"] == Design.DRAWN and row["n_cases"]
+        return f"{row['n_cases']:,.0f}" + (f" ({row['share']:.1%})" if weighted else ""), kind
+
+    rows = {
+        str(call): ([cell(row) for row in own.to_dict("records")], f"{own['n_cases'].sum():,.0f}")
+        for call, own in cells.groupby("reference_call", sort=False)
+    }
+    totals = cells.groupby("new_call", sort=False)["n_cases"].sum()
+    sums = [f"{total:,.0f}" for total in (*totals, totals.sum())]
+    yield CallTable(caption, f"on {move['source']}", f"on {move['target']}", list(totals.index), rows, sums)
+
+
+def _score(column: str, unit: str) -> Callable[[Row], str]:
+    return lambda row: MISSING if pd.isna(row[column]) else f"{row[column]:.5g}{unit}"
 
 
 def _with_pictures(listed: Table, results: Results, move: Row) -> Table:
@@ -73,39 +144,61 @@ def _with_pictures(listed: Table, results: Results, move: Row) -> Table:
     )
 
 
-def _changed(results: Results, move: Row, about: str, folded: bool) -> Table:
-    rows = rows_of(results["changed_calls"], move)
-    columns: list[Any] = ["specimen"]
+def _changed(results: Results, move: Row, rows: pd.DataFrame, caption: str, folded: bool) -> Table:
+    def patient(column: str) -> tuple[str, Callable[[Row], str]]:
+        return "patient", lambda row: row[column].removeprefix("patient ")
+
+    columns: list[Any] = [patient("specimen") if case_of(move) == "patient" else "specimen"]
     if (rows["unit"] != rows["specimen"]).any():
-        columns.append(("patient", lambda row: row["unit"].removeprefix("patient ")))
-    caption = f"Changed slides{about}"
-    if move["level"] == "patch":
+        columns.append(patient("unit"))
+    if case_of(move) == "patch":
         columns.append(("changed patches", lambda row: f"{row['n_changed']:.0f} of {row['n_cases']:.0f}"))
-        caption = f"Slides with changed {PLURALS['patch']}{about}, each with its commonest change"
+        caption += ", each with its commonest change"
     for side, name in (("source", "reference"), ("target", "new")):
-        columns.append((f"score on {move[side]}", _score(f"{name}_score")))
+        if not is_numbered(results, move):
+            columns.append((f"score on {move[side]}", _score(f"{name}_score", unit_of(move))))
         if rows[f"{name}_call"].notna().any():
             columns.append((f"call on {move[side]}", f"{name}_call"))
     if rows["label"].notna().any():
         columns.append("label")
     if len(rows) > MAX_LISTED:
         caption += f": the largest {MAX_LISTED} changes of {len(rows):,}. changed_calls.csv lists all"
-    listed = table(caption, rows.head(MAX_LISTED), *columns, folded=folded)
-    return _with_pictures(listed, results, move)
+    return _with_pictures(table(caption, rows.head(MAX_LISTED), *columns, folded=folded), results, move)
+
+
+def _of_move(results: Results, move: Row, about: str, folded: bool) -> Iterator[Block]:
+    """For grades, the major changes come first. For a measurement, the bias does."""
+    changed = rows_of(results["changed_calls"], move)
+    cases = "Slides with changed patches" if case_of(move) == "patch" else f"Changed {PLURALS[case_of(move)]}"
+    calls = [] if folded else list(_calls(results, move, about))
+    if given(move, "output") == OutputKind.GRADES and move["design"] not in (Design.LABELLED, Design.UNLABELLED):
+        major = changed["major"].eq(True)
+        yield _changed(results, move, changed[major], f"Major changes{about}", folded)
+        if not move["n_major"]:
+            yield f"There is no major change{about}."
+        yield from calls
+        yield _measures(results, move, about, folded)
+        yield _changed(results, move, changed[~major], f"Minor changes{about}", folded)
+    else:
+        yield _biases(results, move, about, folded)
+        yield _changed(results, move, changed, f"{cases}{about}", folded)
+        yield from calls
+        yield _measures(results, move, about, folded)
+    left_out = rows_of(results["left_out"], move)
+    caption = f"Left out{about}: {counted(len(left_out), 'specimen', 'specimens')}"
+    yield table(caption, left_out, "specimen", "reason", folded=True)
 
 
 def agreement(results: Results) -> Iterator[Block]:
     acceptance = results["acceptance"]
     if acceptance.empty:
         return
-    many = len(acceptance) > MAX_OPEN
-    yield from score_plots(results, brief=many)
+    plots = list(score_plots(results, brief=len(acceptance) > MAX_OPEN))
+    only_grades = (acceptance["output"] == OutputKind.GRADES).all()
+    yield from [] if only_grades else plots
     for number, move in enumerate(moves(acceptance)):
         # What is folded does not print, and a command's page is a record.
         folded = number >= MAX_OPEN and "command" not in results.config
         about = f" of {move['model']}, from {move['source']} to {move['target']}" if len(acceptance) > 1 else ""
-        yield _changed(results, move, about, folded)
-        yield _measures(results, move, about, folded)
-        left_out = rows_of(results["left_out"], move)
-        caption = f"Left out{about}: {counted(len(left_out), 'specimen', 'specimens')}"
-        yield table(caption, left_out, "specimen", "reason", folded=True)
+        yield from _of_move(results, move, about, folded)
+    yield from plots if only_grades else []

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from scanshift.base.tables import Row, Tables, as_table, select
-from scanshift.report.acceptance_words import MISSING
+from scanshift.report.criterion_words import MISSING, judged_rows
 
 MAX_ROWS = 300
 
@@ -26,6 +27,11 @@ class Results:
     @property
     def config(self) -> Mapping[str, Any]:
         return self.provenance["config"]
+
+    @cached_property
+    def criteria(self) -> pd.DataFrame:
+        """With the further checks."""
+        return judged_rows(self.tables)
 
     @property
     def by_slide(self) -> bool:
@@ -58,6 +64,18 @@ class Table:
 
 
 @dataclass(frozen=True)
+class CallTable:
+    """Old calls down, and new ones across."""
+
+    caption: str
+    down: str
+    across: str
+    columns: list[str]
+    rows: dict[str, tuple[list[tuple[str, str]], str]]  # each cell's text and its kind of change, and the row's total
+    totals: list[str]
+
+
+@dataclass(frozen=True)
 class Code:
     caption: str
     text: str
@@ -82,6 +100,8 @@ class Bar:
     estimate: float | None
     high: float
     margin: float
+    other_margin: float | None = None  # of a bias, the one below zero
+    harm: str | None = None  # of a check, what is known of its harm
 
 
 @dataclass(frozen=True)
@@ -122,7 +142,7 @@ class Signatures:
     roles: list[str]
 
 
-Block = str | Plot | Table | Code | Warnings | Verdict | Overview | Facts | Signatures
+Block = str | Plot | Table | CallTable | Code | Warnings | Verdict | Overview | Facts | Signatures
 Section = Callable[[Results], Iterable[Block]]
 
 

@@ -2,26 +2,23 @@
 
 import json
 import math
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
 import pandas as pd
 
-from scanshift.base.acceptance_terms import Decision, Step
+from scanshift.base.acceptance_terms import Step
 from scanshift.base.tables import select
 from scanshift.report import correction
-from scanshift.report.acceptance_words import WORST_FIRST, changed_share, limit
 from scanshift.report.agreement import agreement
 from scanshift.report.blocks import MISSING, Block, Code, Overview, Results, Row, Tile, Verdict, table
 from scanshift.report.calibration import verdicts
-from scanshift.report.decision import LIMITS, verdict_of
+from scanshift.report.criterion_words import changed_share, limit
+from scanshift.report.decision import LIMITS, grid_of, tally, verdict_of
 from scanshift.report.outcomes import MoveOutcome, has_own_cause, of_worst_sources, outcomes, worst_first
 from scanshift.report.scanners import differences
 from scanshift.report.signing import validation_record
 from scanshift.report.wording import MEASURED, NO_MODEL, brief_loss, points
-
-COUNTED = {Decision.FAIL: "failed", Decision.UNDECIDED: "undecided", Decision.PASS: "passed"}
 
 
 def _has_several_sources(results: Results) -> bool:
@@ -55,16 +52,13 @@ def _overview(results: Results, found: list[MoveOutcome]) -> Overview:
         )
         for outcome in found
     }
-    models, targets = (sorted({key[side] for key in tiles}) for side in (0, 1))
-    return Overview(targets, {model: [tiles.get((model, target)) for target in targets] for model in models})
+    return grid_of(tiles)
 
 
 def _question(results: Results, found: list[MoveOutcome]) -> str:
-    counts, sources = Counter(outcome.move["verdict"] for outcome in found), results["summary"]["source"].unique()
-    tally = ", ".join(f"{counts[decision]} {COUNTED[decision]}" for decision in WORST_FIRST)
-    text = (
-        f"May each model go live on each scanner{f', in place of {sources[0]}' if len(sources) == 1 else ''}? {tally}."
-    )
+    sources = results["summary"]["source"].unique()
+    in_place = f", in place of {sources[0]}" if len(sources) == 1 else ""
+    text = f"May each model go live on each scanner{in_place}? {tally([outcome.move['verdict'] for outcome in found])}."
     if _has_several_sources(results):
         text += " Each is shown for the training scanner from which it fares worst. Set `reference` to judge one alone."
     return text

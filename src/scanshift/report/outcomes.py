@@ -11,10 +11,12 @@ from scanshift.base.rows.common import CELL
 from scanshift.base.tables import Tables, select
 from scanshift.base.terms import Cause, Harm
 from scanshift.report import correction
-from scanshift.report.acceptance_words import PLURALS, WORST_FIRST, advice, moves, of_call, reason, rows_of, title
+from scanshift.report.acceptance_words import PLURALS, WORST_FIRST, moves, reason, title
+from scanshift.report.advice import advice
 from scanshift.report.blocks import Results, Row
 from scanshift.report.calibration import verdicts
 from scanshift.report.causes import cause_sentence
+from scanshift.report.criterion_words import of_call, rows_of
 from scanshift.report.scanners import differences
 from scanshift.report.wording import LARGE_UNSURE, losses_text, wrapped
 from scanshift.shift.harm import HOLD_UPS
@@ -117,7 +119,7 @@ def _lines(results: Results) -> Iterator[str]:
         yield wrapped(text, "")
     for number, outcome in enumerate(outcomes(results)):
         yield f"\n{outcome.move['verdict'].upper()}: {title(outcome.move)}"
-        yield wrapped(reason(outcome.move, results["acceptance_criteria"]), "  ")
+        yield wrapped(reason(outcome.move, results.criteria), "  ")
         if number < MAX_IN_FULL:
             if outcome.findings:
                 yield wrapped(" ".join(outcome.findings), "  ")

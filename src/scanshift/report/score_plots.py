@@ -6,19 +6,27 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import to_rgba
 
-from scanshift.base.acceptance_terms import Design, Measure
+from scanshift.base.acceptance_terms import Design, Measure, OutputKind
 from scanshift.base.palette import COLOURS
 from scanshift.base.rows.common import CELL
-from scanshift.base.tables import select
+from scanshift.base.tables import Row, select
 from scanshift.report.blocks import Plot, Results
+from scanshift.report.criterion_words import given, rows_of
 from scanshift.report.drawing import GAP, X_AXIS, Y_AXIS
 from scanshift.report.panel_sheet import Box, PanelSheet
 from scanshift.report.panels import Panel, padded, panels, shortened
 
-KEPT, CHANGED, GUIDE = "#777777", COLOURS[1], "#bbbbbb"
+KEPT, CHANGED, GUIDE, FITTED = "#777777", COLOURS[1], "#bbbbbb", COLOURS[0]
+REGRESSIONS = {"passing_bablok": "Passing-Bablok", "deming": "Deming"}
 UNPAIRED = (Design.LABELLED, Design.UNLABELLED)
 DENSE = 500  # points in a panel, from which they are drawn smaller and fainter
 MAX_AXIS_NAME = 16
+
+
+def is_numbered(results: Results, move: Row) -> bool:
+    """Whether the scores are only the numbers of grades, which the table of calls shows better than a plot."""
+    scores = rows_of(results["acceptance_scores"], move)[["reference_score", "new_score"]]
+    return given(move, "output") == OutputKind.GRADES and bool((scores % 1 == 0).all(axis=None))
 
 
 def _framed(sheet: PanelSheet, box: Box, x_limits: tuple[float, float], y_limits: tuple[float, float]) -> Panel:
@@ -52,7 +60,11 @@ def _old_against_new(sheet: PanelSheet, box: Box, rows: pd.DataFrame) -> None:
         _level(panel, cutoff)
         sheet.line(panel.x([cutoff, cutoff]), panel.y(span), "black", 0.6)
     _dots(panel, old, new, rows["changed"])
-    what = "percentiles" if move["design"] in UNPAIRED else "score"
+    if pd.notna(move["slope"]):
+        ends = np.sort(np.clip((np.array(span) - move["intercept"]) / move["slope"], *span))
+        sheet.line(panel.x(ends), panel.y(move["intercept"] + move["slope"] * ends), FITTED, 1.2)
+    what = move["measured_in"] if pd.notna(move["measured_in"]) else "score"
+    what = "percentiles" if move["design"] in UNPAIRED else what
     source, target = _scanners(move)
     panel.x_axis(f"{what} on {source}")
     panel.y_axis(f"{what} on {target}")
@@ -74,7 +86,12 @@ def _bland_altman(sheet: PanelSheet, box: Box, rows: pd.DataFrame) -> None:
 def score_plots(results: Results, *, brief: bool) -> Iterator[Plot]:
     """A panel for each model and new scanner. `brief` makes them smaller, and leaves out the Bland-Altman plot."""
     acceptance = results["acceptance"]
-    points = results["acceptance_scores"].merge(acceptance[[*CELL, "cutoff", "design"]], on=CELL)
+    measures, drawn = results["acceptance_measures"], acceptance["design"].eq(Design.DRAWN).any()
+    plotted = acceptance[[not is_numbered(results, move) for move in acceptance.to_dict("records")]]
+    points = results["acceptance_scores"].merge(plotted[[*CELL, "cutoff", "design", "measured_in"]], on=CELL)
+    for measure in (Measure.SLOPE, Measure.INTERCEPT):
+        found = select(measures, measure=measure)[[*CELL, "estimate"]].rename(columns={"estimate": measure.value})
+        points = points.merge(found, "left", CELL)
     by = [column for column in CELL if acceptance[column].nunique() > 1]
     size = (2.6, 2.3) if brief else (3.4, 3.1)
     caption = "Old against new scores. Orange marks a change."
@@ -82,8 +99,12 @@ def score_plots(results: Results, *, brief: bool) -> Iterator[Plot]:
         caption = "The two scanners' scores, percentile by percentile."
     if acceptance["cutoff"].notna().any():
         caption += " Black lines are cut-offs."
+    if points["slope"].notna().any():
+        caption += f" Blue is the {' or '.join(plotted['regression'].dropna().map(REGRESSIONS).unique())} line."
+    if drawn:
+        caption += " Borderline slides were drawn more often."
     yield Plot("old_against_new", caption, panels(points, by, _old_against_new, size, Y_AXIS - GAP))
     if not brief:
-        limits = select(results["acceptance_measures"], measure=Measure.BLAND_ALTMAN)
+        limits = select(measures, measure=Measure.BLAND_ALTMAN)
         figure = panels(points.merge(limits, on=CELL), by, _bland_altman, size, Y_AXIS - GAP)
         yield Plot("bland_altman", "Bland-Altman plot. Black lines are the mean difference and its limits.", figure)

@@ -4,7 +4,7 @@ Limits are two-sided, at 95%. A figure that the acceptance test judged keeps the
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 import numpy as np
@@ -17,6 +17,7 @@ from scanshift.stats.limits import Share, Tally
 
 TAIL = 0.025
 NORMAL_95 = 1.96
+PERCENT_AGREEMENTS = {1: Measure.POSITIVE_AGREEMENT, 0: Measure.NEGATIVE_AGREEMENT}  # by the reference's call
 
 
 class Side(StrEnum):
@@ -35,6 +36,16 @@ class Figure:
     high: float
 
 
+@dataclass(frozen=True)
+class WeightedCases(ScannerCases):
+    """Cases of a drawn sample. The limits of its shares mean nothing."""
+
+    weights: np.ndarray = field(kw_only=True)  # how many cases of the archive each stands for; alike within a patient
+
+    def _fractions(self, values: np.ndarray, among: np.ndarray) -> np.ndarray:
+        return super()._fractions(values, among) * np.bincount(self.units, self.weights) / np.bincount(self.units)
+
+
 def _limits(tally: Tally) -> tuple[float, float, float]:
     return tally.estimate, tally.lower(TAIL), tally.upper(TAIL)
 
@@ -44,6 +55,9 @@ def _agreement(reference: ScannerCases, new: ScannerCases, n_calls: int) -> Iter
     scored = new.calls != FAILED
     same = _limits(reference.share(reference.calls == new.calls, scored))
     yield Figure(Measure.CONCORDANCE, Side.BOTH, None, *same)
+    for call, measure in PERCENT_AGREEMENTS.items() if n_calls == 2 else ():
+        if (kept := reference.share(new.calls == call, scored & (reference.calls == call))).n:
+            yield Figure(measure, Side.BOTH, call, *_limits(kept))
     chance = sum(
         reference.share(reference.calls == call, scored).estimate * new.share(new.calls == call, scored).estimate
         for call in range(n_calls)
@@ -52,11 +66,25 @@ def _agreement(reference: ScannerCases, new: ScannerCases, n_calls: int) -> Iter
         yield Figure(Measure.KAPPA, Side.BOTH, None, *(max(-1.0, (share - chance) / (1 - chance)) for share in same))
 
 
-def _bland_altman(reference: np.ndarray, new: np.ndarray) -> Iterator[Figure]:
-    differences = new.astype(float) - reference
-    differences = differences[~np.isnan(differences)]
-    if len(differences) > 1:
-        mean, reach = float(differences.mean()), NORMAL_95 * float(differences.std(ddof=1))
+def weighted_kappa(reference: ScannerCases, new: ScannerCases, n_calls: int) -> Iterator[Figure]:
+    """With quadratic weights. Its limits are those of the weighted disagreement, with that of chance held fixed."""
+    scored, grades = new.calls != FAILED, np.arange(n_calls)
+    apart = (np.subtract.outer(grades, grades) / (n_calls - 1)) ** 2
+    before, after = ([own.share(own.calls == grade, scored).estimate for grade in grades] for own in (reference, new))
+    if (chance := before @ apart @ after) > 0:
+        seen, least, most = _limits(reference.share(apart[reference.calls, new.calls], scored))
+        kappas = (max(-1.0, float(1 - share / chance)) for share in (seen, most, least))
+        yield Figure(Measure.WEIGHTED_KAPPA, Side.BOTH, None, *kappas)
+
+
+def _bland_altman(reference: ScannerCases, new: ScannerCases) -> Iterator[Figure]:
+    """Of the score, or of two classes the second's."""
+    differences = (new.scores.astype(float) - reference.scores).reshape(len(new.scores), -1)[:, -1]
+    scored = ~np.isnan(differences)
+    if scored.sum() > 1:
+        weights = reference.weights[scored] if isinstance(reference, WeightedCases) else None
+        mean = float(np.average(differences[scored], weights=weights))
+        reach = NORMAL_95 * float(np.sqrt(np.cov(differences[scored], aweights=weights)))
         yield Figure(Measure.BLAND_ALTMAN, Side.BOTH, None, mean, mean - reach, mean + reach)
 
 
@@ -70,13 +98,17 @@ def _alone(cohort: ScannerCases, side: Side, call: int) -> Iterator[Figure]:
             yield Figure(measure, side, call, *_limits(right))
 
 
-def as_judged(figure: Figure, result: AcceptanceResult) -> Figure:
-    """The calls that agree are the rest of those that changed, unless failed scans or a tolerance add to these."""
-    if figure.measure == Measure.CONCORDANCE and np.isclose(figure.estimate, 1 - result.changed):
-        return replace(figure, low=1 - result.changed_high, high=1 - result.changed_low)
-    for criterion in result.criteria:
-        if (criterion.kind.value, criterion.call) == (figure.measure.value, figure.call):
-            return replace(figure, estimate=criterion.estimate, low=criterion.low, high=criterion.high)
+def as_judged(figure: Figure, result: AcceptanceResult, *, only_calls: bool) -> Figure:
+    """The calls that agree are the rest of those that changed, if `only_calls` changed: no failed scan or tolerance."""
+    if figure.measure == Measure.CONCORDANCE and only_calls:
+        return replace(figure, estimate=1 - result.changed, low=1 - result.changed_high, high=1 - result.changed_low)
+    for own in (*result.criteria, *result.checks):
+        if own.call != figure.call or own.subgroup or own.excess or own.major_only:
+            continue
+        if own.kind.value == figure.measure.value:
+            return replace(figure, estimate=own.estimate, low=own.low, high=own.high)
+        if own.kind == Kind.CHANGED_IN_CALL and figure.measure in PERCENT_AGREEMENTS.values() and only_calls:
+            return replace(figure, estimate=1 - own.estimate, low=1 - own.high, high=1 - own.low)
     return figure
 
 
@@ -89,10 +121,8 @@ def describe(
         yield from _agreement(reference, new, n_calls)
     if paired and repeat is not None:
         yield Figure(Measure.REPEATS_CHANGED, Side.REFERENCE, None, *_limits(repeats_share(reference, repeat, rules)))
-    if paired and reference.scores.ndim == 1:
-        yield from _bland_altman(reference.scores, new.scores)
-    elif paired and reference.scores.shape[1] == 2:
-        yield from _bland_altman(reference.scores[:, 1], new.scores[:, 1])
+    if paired and reference.scores.shape[1:] in ((), (2,)):
+        yield from _bland_altman(reference, new)
     for call in range(n_calls) if n_calls > 2 else range(1, n_calls):
         yield from _alone(reference, Side.REFERENCE, call)
         yield from _alone(new, Side.NEW, call)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,12 +15,12 @@ from scanshift.base.sampling import subset
 from scanshift.base.storage import Findings, merge, note, tagged
 from scanshift.stats.acceptance import AcceptanceResult, Criterion, acceptance_test, cohort_of
 from scanshift.stats.calls import FAILED, Rules, changed_calls, count_calls, is_major
-from scanshift.stats.concordance import Figure, Side, as_judged, describe
 from scanshift.stats.criteria import UNLABELLED, ScannerCases
 from scanshift.stats.questions import PairedScans, of_patients
 from scanshift.study.protocol import flag_of
 from scanshift.validation.borderline import Borderline, borderline_of
 from scanshift.validation.cases import Cases, cases_of
+from scanshift.validation.figures import about_output, call_names, figures_of
 
 __all__ = ["Cases", "acceptance_findings", "call_names", "cases_of", "judge"]
 
@@ -36,19 +35,6 @@ CHECKED = dict.fromkeys(Kind, "a share of changed calls") | {
     Kind.NEW_REPEATS: "a share of changes between repeated scans",
     Kind.BIAS: "a bias",
 }
-
-
-def call_names(rules: Rules, classes: Sequence[str] | None, n_calls: int) -> list[str | None]:
-    cutoffs = [f"{cutoff:g}" for cutoff in rules.cutoffs]
-    if rules.grades:
-        return list(rules.grades)
-    if classes and len(cutoffs) < 2:
-        return list(classes)
-    if len(cutoffs) == 1:
-        return ["negative", "positive"]
-    if cutoffs:
-        return [f"below {cutoffs[0]}", *(f"{low} to {high}" for low, high in pairwise(cutoffs)), f"from {cutoffs[-1]}"]
-    return [f"class {number}" for number in range(n_calls)] if n_calls > 1 else [None]
 
 
 def _with_usable_labels(cases: Cases, rules: Rules) -> Cases:
@@ -102,6 +88,8 @@ def _of_patients(cases: Cases, rules: Rules) -> Cases:
     scans = PairedScans(before, cases.new if cases.paired else cases.reference, rules, cases.repeat).of_patients()
     labels = None if cases.labels is None else scans.reference.labels
     found = replace(cases, reference=scans.reference.scores, specimens=names, units=names, labels=labels)
+    if cases.weights is not None:
+        found.weights = cases.weights[np.unique(before.units, return_index=True)[1]]
     if cases.new_units is None:
         return replace(found, new=scans.new, repeat=scans.repeat)
     after, names = reduced(cases.new, cases.new_units, cases.new_labels)
@@ -181,7 +169,7 @@ def score_rows(slides: pd.DataFrame, scores: np.ndarray, classes: Sequence[str |
     ]
 
 
-def _estimated(found: Criterion | Figure, names: list[str | None]) -> dict[str, Any]:
+def _estimated(found: Criterion, names: list[str | None]) -> dict[str, Any]:
     call = None if found.call is None else names[found.call]
     return {"call": call, "estimate": found.estimate, "low": found.low, "high": found.high}
 
@@ -271,8 +259,8 @@ def findings_of(
     after = cohort_of(cases.new, units, labels, rules, patches=cases.patches)
     changed = changed_calls(before.scores, after.scores, rules) if cases.paired else None
     names = call_names(rules, cases.classes, count_calls(before.scores, rules.cutoff))
-    scanners = {Side.REFERENCE: source, Side.NEW: target, Side.BOTH: None}
-    figures = [as_judged(own, result) for own in describe(before, after, cases.repeat, rules, paired=cases.paired)]
+    figures = figures_of(cases, before, after, rules, result, names=names, source=source, target=target)
+    repeats = [row["estimate"] for row in figures["acceptance_measures"] if row["measure"] == Measure.REPEATS_CHANGED]
     verdict = AcceptanceRow(
         verdict=result.verdict,
         n_units=result.n_units,
@@ -290,21 +278,20 @@ def findings_of(
         cutoff=" ".join(map(repr, rules.cutoffs.tolist())) or None,
         tolerance=rules.tolerance,
         looks=rules.looks,
-        repeats_changed=next((own.estimate for own in figures if own.measure == Measure.REPEATS_CHANGED), None),
+        repeats_changed=next(iter(repeats), None),
         call_of="patient" if rules.by_patient else level,
         patients_named=patients_named,
         borderline=borderline.rescanned if borderline else None,
         borderline_elsewhere=borderline.elsewhere if borderline else None,
         floor=result.floor,
     )
-    criteria: list[Any] = [_criterion_row(own, names) for own in (*result.criteria, *result.checks)]
-    measures: list[Any] = [
-        {"measure": own.measure, "scanner": scanners[own.side]} | _estimated(own, names) for own in figures
-    ]
+    criteria: list[Any] = [_criterion_row(own, names) for own in result.criteria]
+    checks: list[Any] = [_criterion_row(own, names) for own in result.checks]
     findings: Findings = {
-        "acceptance": [verdict],
+        **figures,
+        "acceptance": [verdict | about_output(before, after, rules, paired=cases.paired)],
         "acceptance_criteria": criteria,
-        "acceptance_measures": measures,
+        "acceptance_checks": checks,
         "acceptance_scores": _points(before, after, changed),
         "changed_calls": [] if changed is None else _changed(cases, before, after, changed, names, rules),
         "left_out": [{"specimen": specimen, "reason": reason} for specimen, reason in cases.left_out.items()],

@@ -40,6 +40,7 @@ class Cases:
     subgroups: dict[str, np.ndarray] = field(default_factory=dict)  # by name, which cases are in it
     others: np.ndarray | None = None  # the reference's scores of slides that were not rescanned
     other_units: np.ndarray | None = None
+    weights: np.ndarray | None = None  # of drawn cases, how many of the archive each stands for
 
 
 def targets_of(table: ScoreTable, reference: str) -> list[str]:

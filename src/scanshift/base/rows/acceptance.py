@@ -2,7 +2,7 @@
 
 from typing import Annotated, TypedDict
 
-from scanshift.base.acceptance_terms import Decision, Design, Kind, LeftOut, Measure, Role, Step
+from scanshift.base.acceptance_terms import Decision, Design, Kind, LeftOut, Measure, OutputKind, Role, Step
 from scanshift.base.rows.common import Cell, Specimen, Units
 
 Call = Annotated[str | None, "The call, grade or class that it is about; empty for all together"]
@@ -35,10 +35,17 @@ class AcceptanceRow(Cell, total=False):
     borderline: Annotated[float | None, "The rescans' share of cases near a cut-off, if there were others to compare"]
     borderline_elsewhere: Annotated[float | None, "The same share among the reference's cases that were not rescanned"]
     floor: Annotated[float | None, "The share of calls that the error of registration alone changes"]
+    output: Annotated[OutputKind, "What the model gives"]
+    n_major: Annotated[int | None, "Of grades, the cases with a major change, failed scans included"]
+    major_steps: Annotated[int | None, "A change by this many grades or more is major"]
+    major_boundaries: Annotated[str | None, "So is one from below such a grade to it or above, or back"]
+    measured_in: Annotated[str | None, "A measurement's unit"]
+    relative_tolerance: Annotated[float | None, "`tolerance` as a share of the reference's value. The larger one holds"]
+    regression: Annotated[str | None, "The method behind a measurement's `slope` and `intercept`"]
 
 
 class AcceptanceCriterion(Cell, total=False):
-    """Each criterion that the verdict rests on, and each check for harm."""
+    """Each criterion that the verdict rests on, and in a table of their own, the further checks for harm."""
 
     criterion: Annotated[Kind, "What it limits"]
     call: Call
@@ -68,6 +75,16 @@ class AcceptanceMeasure(Cell, total=False):
     estimate: Annotated[float, "Its value"]
     low: Annotated[float, "Its lower 95% limit; for `bland_altman`, the lower limit of agreement"]
     high: Annotated[float, "Its upper one"]
+
+
+class CallCount(Cell, total=False):
+    """The table of old against new calls, with a row for each cell."""
+
+    reference_call: Annotated[str, "The call on the reference"]
+    new_call: Annotated[str, "The call on the new scanner, or `failed`"]
+    n_cases: Annotated[int, "The rescanned cases with these two calls"]
+    share: Annotated[float, "The mean of patients' shares of such cases. Drawn ones are weighted back to the archive"]
+    major: Annotated[bool | None, "Of grades, whether such a change is major"]
 
 
 class AcceptanceScore(Cell, total=False):
@@ -103,7 +120,9 @@ class LeftOutSpecimen(Cell, total=False):
 class AcceptanceTables(TypedDict, total=False):
     acceptance: list[AcceptanceRow]
     acceptance_criteria: list[AcceptanceCriterion]
+    acceptance_checks: list[AcceptanceCriterion]
     acceptance_measures: list[AcceptanceMeasure]
     acceptance_scores: list[AcceptanceScore]
     changed_calls: list[ChangedCall]
+    call_table: list[CallCount]
     left_out: list[LeftOutSpecimen]
