@@ -1,9 +1,10 @@
 """A slide is paid for once, whatever happens to the cohort and its folder, and results stay safe."""
 
 import os
-import random
 import shutil
 import signal
+import time
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -58,48 +59,58 @@ def test_only_new_pixels_are_encoded_and_none_are_stored(new_lab):
     assert len(lab.encoded() - first) == 1
 
 
-def test_random_edits_each_give_the_tables_of_a_fresh_run(new_lab):
-    rng = random.Random(0)
-    lab = small(new_lab, spare=2, models={"head": STUDY["models"]["head"]}, reference="cs2")
+def test_a_moved_study_redoes_nothing_and_a_killed_run_ends_in_the_tables_of_a_fresh_one(new_lab):
+    first = small(new_lab, spare=1, models={"head": STUDY["models"]["head"]}, reference="cs2")
+    first.run("tables")
+    before, encoded = tables_in(first.folder), len(first.encoded())
+    lab = Lab(first.folder.rename(f"{first.folder}_moved"), first.address, first.rows, first.study)
+    assert not lab.run("tables")
 
-    def add():
-        lab.rows.append(lab.spare.pop())
-
-    def remove():
-        lab.rows.remove(rng.choice([row for row in lab.rows if row["split"] == "test"]))
-
-    def replace():
-        kept, lost = rng.sample(lab.rows, 2)
-        shutil.copy2(lab.folder / kept["path"], lab.folder / lost["path"])
-
-    def relabel():
-        row = rng.choice([row for row in lab.rows if row["split"] == "test"])
-        row["label"] = LABELS[row["label"] == "benign"]
-
-    def move():
-        nonlocal lab
-        moved = Lab(lab.folder.rename(f"{lab.folder}_moved"), lab.address, lab.rows, lab.study)
-        moved.spare, lab = lab.spare, moved
-
-    def kill():
-        before = lab.encoded()
-        add()
-        with lab.start("tables") as run:
-            wait_for(lambda: lab.encoded() != before, run)
-            os.killpg(run.pid, signal.SIGKILL)
-        lab.run("--unlock")
-
+    lab.rows += first.spare
+    with lab.start("tables") as run:
+        wait_for(lambda: len(lab.encoded()) != encoded, run)
+        os.killpg(run.pid, signal.SIGKILL)
+    lab.run("--unlock")
     lab.run("tables")
-    edits = [add, remove, replace, relabel, move, kill]
-    rng.shuffle(edits)
-    for edit in edits:
-        before = tables_in(lab.folder)
-        edit()
-        jobs = lab.run("tables")
-        if edit is move:
-            assert not jobs and tables_in(lab.folder) == before
-        else:
-            assert before != tables_in(lab.folder) == lab.from_scratch(), edit.__name__
+    assert before != tables_in(lab.folder) == lab.from_scratch()
+
+
+def test_no_time_of_a_result_makes_a_job_due_or_spares_it(new_lab):
+    lab = small(new_lab)
+    lab.run(FEATURES)
+    before = pd.read_parquet(lab.folder / FEATURES)
+    for number, path in enumerate(sorted(lab.results.rglob("*"), reverse=True)):
+        os.utime(path, (time.time() + 10**5 + number,) * 2)
+    assert lab.run(FEATURES, "--forcerun", "features") == {"features tiny cs2"}
+    shutil.copy(lab.folder / "s0_gt450.tif", lab.folder / "s0_cs2.tif")
+    assert {"tile cs2", "features tiny cs2"} < lab.run(FEATURES)
+    assert not pd.read_parquet(lab.folder / FEATURES).equals(before)
+
+
+def test_with_all_bookkeeping_emptied_one_run_gives_the_same_features(new_lab):
+    lab = small(new_lab)
+    lab.run(FEATURES)
+    before = pd.read_parquet(lab.folder / FEATURES)
+    for folder in ("results/.records", "results/shards", ".snakemake"):
+        for path in filter(Path.is_file, (lab.folder / folder).rglob("*")):
+            path.write_bytes(b"")
+    lab.run(FEATURES)
+    assert pd.read_parquet(lab.folder / FEATURES).equals(before) and "Traceback" not in lab.log
+
+
+def test_the_cache_command_frees_nothing_of_a_run_with_further_settings(new_lab, monkeypatch):
+    lab = small(new_lab)
+    monkeypatch.chdir(lab.folder)
+    Path("more.yaml").write_text("encoders: {more: {weights: test_vit, random_weights: true}}")
+    more = ["results/features/more/cs2.parquet", "--configfile", "more.yaml"]
+    lab.run(*more)
+    lab.run("results/patches/gt450.parquet")
+    assert "results/weights/encoders/more" in scanshift("cache", lab.file).output
+    with lab.start(*more) as run:  # which has nothing to do, and is the last run all the same
+        assert run.wait() == 0 and "Nothing to be done" in Path("started.log").read_text()
+    encoded = lab.encoded()
+    assert scanshift("cache", lab.file, "--free").status == 0
+    assert lab.encoded() == encoded and Path(more[0]).exists() and Path("results/weights/encoders/more").exists()
 
 
 def test_earlier_results_that_are_put_back_are_not_taken_for_current(new_lab):

@@ -54,8 +54,9 @@ def assert_reruns(lab, expected, *, changes=True):
 
 def test_nothing_changed_runs_and_writes_nothing(lab):
     def state():
-        return {path: path.stat().st_mtime_ns for path in lab.results.rglob("*")}
+        return {path: path.stat().st_mtime_ns for path in lab.results.rglob("*") if path.is_file() and path != ledger}
 
+    ledger = lab.results / ".records/inputs.json"  # which notes the COCO file's new content
     before = state()
     lab.rows.reverse()
     lab.edit_coco(lambda coco: coco.update(info="saved again"))

@@ -69,11 +69,12 @@ def write_mrxs(path, pixels, origin, canvas, mpp, tile=64, levels=3):
         ini.write(stream)
 
 
-def write_ndpi(path, pixels, mpp):
+def write_ndpi(path, pixels, mpp, channel=""):
     """A TIFF with 64-bit links, whose one strip is a JPEG that restart markers divide into tiles."""
     jpeg = _encoded(Image.fromarray(pixels), "JPEG", quality=95, subsampling=0, restart_marker_blocks=8)
     jpeg += bytes(len(jpeg) % 2)
     values = struct.pack("<3H2I", 8, 8, 8, round(1e4 / mpp), 1)
+    name, values = 12 + len(values), values + channel.encode().ljust(32, b"\0")
     bits, resolution, strip = 12, 18, 12 + len(values)
     tags = [
         (256, LONG, 1, pixels.shape[1]),
@@ -91,6 +92,7 @@ def write_ndpi(path, pixels, mpp):
         (65420, LONG, 1, 1),  # marks the format
         (65421, FLOAT, 1, 20.0),  # magnification
         (65424, SIGNED, 1, 0),  # focal plane
+        *([(65434, 2, len(channel) + 1, name)] if channel else []),  # the filter's name, of at least four letters
     ]
     entries = b"".join(struct.pack("<HHIf" if tag[1] == FLOAT else "<HHII", *tag) for tag in tags)
     directory = struct.pack("<H", len(tags)) + entries + bytes(8 + 4 * len(tags))

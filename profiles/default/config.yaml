@@ -7,8 +7,8 @@ __definitions__:
 rerun-incomplete: true
 # A damaged slide must not hide the others, nor stop the work on them.
 keep-going: true
-# Settings, inputs and code count through the records in results/.records, which move with the results.
-rerun-triggers: [mtime, software-env]
+# Settings, inputs, code and libraries count through the records in results/.records, which move with the results.
+rerun-triggers: [mtime]
 # The default scheduler starts a solver for every choice.
 scheduler: greedy
 ?if not any(word.startswith("--profile") for word in sys.argv) and not os.environ.get("SNAKEMAKE_PROFILE"):

@@ -7,7 +7,7 @@ import shlex
 import shutil
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 from pathlib import Path
 
 CHECKOUT = Path(workflow.current_basedir.get_path_or_uri(secret_free=True)).absolute().parents[1]
@@ -16,13 +16,17 @@ if (CHECKOUT / "src").is_dir():
     sys.path.insert(0, str(CHECKOUT / "src"))
     os.environ.update(PYTHONPATH=os.pathsep.join(filter(None, [sys.path[0], os.getenv("PYTHONPATH")])))
 
+from snakemake.dag import DAG
+
 from scanshift.pipeline import slurm_watch
 from scanshift.base.digests import SLUG, slug
 from scanshift.base.errors import InputError
 from scanshift.base.file_identity import ledger
+from scanshift.base.records import large_content
 from scanshift.base.keys import study_keys
 from scanshift.pipeline.freshness.libraries import review_libraries
-from scanshift.pipeline.freshness.owner import take_over
+from scanshift.pipeline.freshness.owner import note_run, take_over
+from scanshift.pipeline.freshness.precision import mend_precision
 from scanshift.pipeline.freshness.trigger import TRIGGER, errors_since, renew_trigger
 from scanshift.study.hardware import Request, count_gpus
 from scanshift.pipeline.migration.keys import take_over_keys
@@ -55,7 +59,7 @@ def checked_study():
 
 
 if workflow.is_main_process:
-    renew_trigger()
+    TRIGGER.parent.mkdir(parents=True, exist_ok=True)
     atexit.register(ledger().save_if_moved)
 study = checked_study()
 options = study.config
@@ -79,26 +83,33 @@ THREADS = options.compute.threads
 NETWORK_MEMORY = growing(8000, per_gb=100, most=32000)
 
 
-def is_forced():
-    chosen = workflow.dag_settings
-    return bool(chosen and (chosen.forceall or chosen.forcetargets or chosen.forcerun))
+def is_forced(job):
+    dag = workflow.dag
+    return any(rule.name == job.rule for rule in dag.forcerules) or not dag.forcefiles.isdisjoint(job.all_outputs())
+
+
+async def heed_no_clock(*_):
+    """Snakemake fails a job whose input is dated later than its output, as after unpacking from another time zone."""
+
+
+planner.is_forced = is_forced
+DAG.check_output_mtime = heed_no_clock
 
 
 def inputs(kind):
-    """A job's input files, marked so that Snakemake runs it exactly when the planner finds it due."""
+    """A job's input files. The job is marked so that Snakemake runs it exactly when the planner finds it due."""
 
     def files(wildcards):
         job = planner.job_at(kind, wildcards)
         state = planner.state(job) if workflow.is_main_process else JobState.FOLLOWS
-        made, trigger = [str(path) for path in job.inputs()], str(TRIGGER)
+        if state is JobState.CURRENT:
+            # Without its predecessors: Snakemake skips a due job that has only an ancient input from a running one.
+            return [ancient(str(path)) for path in job.inputs()]
+        if state is JobState.OUTDATED:
+            workflow.dag.forcefiles.update(job.all_outputs())
         # Snakemake would read braces in a user's path as wildcards.
-        first = [str(path) for path in job.predecessors() if not set(path) & set("{}")]
-        if state is JobState.CURRENT and not is_forced():
-            made = [ancient(path) for path in made]  # their times mean nothing in a copied folder
-            first = []  # not ancient: Snakemake skips a due job that has only an ancient input from a running one
-        if state is not JobState.OUTDATED:
-            trigger = ancient(trigger)
-        return [trigger, *made, *first]
+        first = [path for path in job.predecessors() if not set(path) & set("{}")]
+        return [str(path) for path in (*job.inputs(), *first)]
 
     return files
 
@@ -142,8 +153,29 @@ def start_jobs_warm():
     shell.prefix(f"set -euo pipefail; {launcher}")
 
 
+def note_what_is_used():
+    used = [path for job in planner.used_jobs() for path in job.all_outputs()]
+    note_run([*used, *(str(path) for job in workflow.dag.jobs for path in job.output)])
+
+
+def after_an_idle_run(home):
+    """Snakemake calls no hook where nothing is to be done."""
+    was_a_run = workflow.executor_plugin and workflow.dag is not None and not workflow.dryrun
+    if was_a_run and not planner.running and not len(workflow.dag):
+        with chdir(home):
+            note_what_is_used()
+            study_keys().save()
+
+
+if workflow.is_main_process:
+    atexit.register(after_an_idle_run, os.getcwd())
+
+
 def start_run():
+    renew_trigger()
+    note_what_is_used()
     planner.running = True
+    mend_precision()
     set_aside(planner)
     if message := take_over([*study_files(), options.slides][0]):
         logger.warning(message)
@@ -162,7 +194,9 @@ def start_run():
 
 
 def end_run():
-    ledger().save()  # with the slides that were generated or downloaded meanwhile
+    for path in (path for job in workflow.dag.finished_jobs for path in job.output):
+        large_content(str(path))
+    ledger().save()  # with those, and the slides that were generated or downloaded, so that the next start is quick
     if os.path.exists(paths.REPORT):
         Path(paths.OUTDATED_REPORT).unlink(missing_ok=True)
         logger.info(f"\n{Path(paths.VERDICTS).read_text(encoding='utf-8')}")
@@ -171,5 +205,5 @@ def end_run():
 
 def name_failures():
     """The trigger's time is the run's start, by the clock of the file system."""
-    for error in errors_since(TRIGGER.stat().st_mtime):
+    for error in errors_since(TRIGGER.stat().st_ctime):
         logger.error(f"\nError: {error}")

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from pathlib import Path
 from typing import Protocol, TypedDict, cast
 
 import numpy as np
@@ -10,8 +9,9 @@ import pandas as pd
 
 from scanshift.base.digests import digest
 from scanshift.base.errors import InputError
+from scanshift.base.records import forget
 from scanshift.base.rows.attachments import DeviceRow
-from scanshift.base.slide_cache import STUDY_CACHE, SlideCache
+from scanshift.base.slide_cache import STUDY_CACHE, Entry, SlideCache
 from scanshift.base.storage import read_frame, read_json
 
 PLACE = ["x", "y", "extent", "turn"]
@@ -54,8 +54,8 @@ class EncodedPatches:
         self._devices: dict[str, DeviceRow] = {}
         found = [places_digest(self.index.iloc[start:end]) for start, end in pairwise(self._starts)]
         if self._starts[-1] != len(self.index) or found != [part["places"] for part in parts]:
-            folder = Path(files.shards[0]).parent
-            raise InputError(f"The shards in {folder} do not fit {files.index}. Delete that folder and run again.")
+            forget(files.shards)
+            raise InputError(f"The shards do not fit {files.index}: the sheet changed during a run. Run again.")
 
     def read(self, rows: np.ndarray) -> np.ndarray:
         """N x D, in float32."""
@@ -63,13 +63,21 @@ class EncodedPatches:
         features = np.empty((0, 0), np.float32)
         parts = np.searchsorted(self._starts, rows, side="right") - 1
         for part, positions in pd.Series(rows).groupby(parts).indices.items():
-            entry = self.cache.need(self._entries[part])
+            entry = self._entry(self._entries[part])
             values = entry.arrays["values"]
             if not features.size:
                 features = np.empty((len(rows), values.shape[1]), np.float32)
             features[positions] = values[rows[positions] - self._starts[part]]
             self._devices[repr(entry.about)] = cast(DeviceRow, entry.about)
         return features
+
+    def _entry(self, name: str) -> Entry:
+        try:
+            return self.cache.need(name)
+        except InputError:
+            for other in self._entries:  # which removes each that is damaged too, so that one more run mends all
+                self.cache.has(other)
+            raise
 
     def devices(self) -> list[DeviceRow]:
         """Where the features that were read so far had been computed."""

@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from scanshift.base.bookkeeping import read_book, write_book
 from scanshift.base.digests import digest
 from scanshift.base.file_identity import FOLDER
 from scanshift.base.release import __version__
-from scanshift.base.storage import read_json, write_json
 
 # Raise a number when its stage gives another output for the same key. tests/test_stages.py fails until then.
 STAGES = {
@@ -39,6 +39,7 @@ BUILDS_ON = {
     "encoding": "features",
 }
 FILE = FOLDER / "keys.json"
+BEGUN_BY = ".begun-by-"  # an empty file's name, which outlasts the loss of the records
 FIRST_VERSION = "0.1.0"  # whose releases wrote no such file
 
 
@@ -52,15 +53,20 @@ class StudyKeys:
     earlier: dict[str, str] = field(default_factory=dict)  # for a key, what an earlier release stored it under
 
     def save(self) -> None:
-        write_json(FILE, vars(self))
+        if read_book(FILE) != vars(self):
+            write_book(FILE, vars(self))
+        if not (mark := FOLDER.parent / f"{BEGUN_BY}{self.begun_by}").exists():
+            mark.touch()
 
 
 @cache
 def _keys_in(home: str) -> StudyKeys:
-    path = Path(home, FILE)
-    if path.exists():
-        return StudyKeys(**read_json(path))
-    has_run = any(Path(home, FOLDER.parent, name).is_dir() for name in ("patches", "weights", "features", "models"))
+    results = Path(home, FOLDER.parent)
+    if stored := read_book(Path(home, FILE), "begun_by", "libraries", "redone", "earlier"):
+        return StudyKeys(stored["begun_by"], stored["libraries"], stored["redone"], stored["earlier"])
+    for mark in results.glob(f"{BEGUN_BY}*"):
+        return StudyKeys(mark.name.removeprefix(BEGUN_BY))
+    has_run = any((results / name).is_dir() for name in ("patches", "weights", "features", "models"))
     return StudyKeys(FIRST_VERSION if has_run else __version__)
 
 

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
+from scanshift.base.bookkeeping import read_book, write_book
 from scanshift.base.digests import digest
 from scanshift.base.release import __version__
-from scanshift.base.storage import read_json, write_json
 
 FOLDER = Path(".snakemake/scanshift")
 
@@ -28,10 +28,9 @@ def cached(
         return compute()
     fingerprint = digest(__version__, key, [_state(file) for file in files])
     path = folder / f"{name}.json"
-    if path.exists() and (stored := read_json(path))["fingerprint"] == fingerprint:
+    if (stored := read_book(path, "fingerprint", "value")) and stored["fingerprint"] == fingerprint:
         return stored["value"]
     value = compute()
-    own = path.with_suffix(f".{uuid4().hex}")  # cluster jobs may all do this at once
-    write_json(own, {"fingerprint": fingerprint, "value": value})
-    os.replace(own, path)
+    with suppress(OSError):  # a folder that is read-only
+        write_book(path, {"fingerprint": fingerprint, "value": value})
     return value

@@ -3,17 +3,19 @@
 An entry never changes and appears whole, so jobs on a shared file system need no lock.
 """
 
+import io
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
-from zipfile import BadZipFile
 
+from scanshift.base.bookkeeping import sound_members
 from scanshift.base.digests import digest
 from scanshift.base.errors import InputError
+from scanshift.base.lookups import cached
 
 if TYPE_CHECKING:
     import numpy as np
@@ -46,22 +48,29 @@ class SlideCache:
 
         if self.folder is None:
             return None
-        try:
-            with np.load(self.folder / name) as stored:
-                arrays = dict(stored)
-        except FileNotFoundError:
+        members = sound_members(self.folder / name)
+        if members is None:
             return None
-        except (BadZipFile, EOFError, ValueError):  # cut short, as by a power failure
-            (self.folder / name).unlink(missing_ok=True)
-            return None
+        arrays = {key.removesuffix(".npy"): np.load(io.BytesIO(data)) for key, data in members.items()}
         self.used.add(name)
         return Entry(json.loads(arrays.pop("about").tobytes()), arrays)
 
     def has(self, name: str) -> bool:
-        found = self.folder is not None and (self.folder / name).exists()
+        found = self.folder is not None and sound_members(self.folder / name) is not None
         if found:
             self.used.add(name)
         return found
+
+    def holds_all(self, names: Sequence[str], listed_by: str) -> bool:
+        """Whether all these entries are sound. They are read only if one was written or copied since they last were."""
+        assert self.folder
+        files = [self.folder / name for name in names]
+
+        def check() -> bool:
+            sound = [name in self.used or self.has(name) for name in names]  # so that all damaged ones go at once
+            return all(sound)
+
+        return all(map(os.path.exists, files)) and cached(f"sound/{digest(listed_by)}", files, check)
 
     def need(self, name: str) -> Entry:
         entry = self.get(name)

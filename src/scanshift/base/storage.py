@@ -1,7 +1,9 @@
 """Versioned files that appear whole or not at all."""
 
+import errno
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = 1
+NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 
 
 @contextmanager
@@ -31,8 +34,22 @@ def whole(path: str | Path) -> Iterator[Path]:
         if scratch.is_dir():
             _remove(path)
         os.replace(scratch, path)
+    except Exception as error:
+        if number := _system_error_in(error):
+            raise OSError(number, os.strerror(number), str(path)) from error
+        raise
     finally:
         _remove(scratch)
+
+
+def _system_error_in(error: Exception) -> int | None:
+    """Writers such as those of safetensors and torch report a full disk as an error of their own."""
+    if isinstance(error, InputError | OSError):
+        return None
+    if isinstance(error.__context__, OSError) and error.__context__.errno in NO_ROOM:
+        return error.__context__.errno
+    found = re.search(r"\(os error (\d+)\)", str(error))
+    return int(found[1]) if found else None
 
 
 def earlier_name(path: Path) -> Path:

@@ -8,6 +8,7 @@ from typing import Any, Self, cast
 import numpy as np
 import torch
 
+from scanshift.base.bookkeeping import sound_members
 from scanshift.base.errors import InputError
 from scanshift.base.logs import log, progress
 from scanshift.base.rows.calibration import TrainingStep, TranslatorRow
@@ -45,9 +46,9 @@ def _translated(generator: Generator, patches: np.ndarray, device: Device) -> np
 
 
 def _resume(folder: Path, fingerprint: str, parts: Sequence[Any]) -> list[TrainingStep]:
-    """The history so far. A checkpoint of other settings or inputs is thrown away."""
+    """The history so far. A checkpoint that is damaged, or of other settings or inputs, is thrown away."""
     path = folder / CHECKPOINT
-    stored = torch.load(path, "cpu", weights_only=True) if path.exists() else {}
+    stored = torch.load(path, "cpu", weights_only=True) if sound_members(path) else {}
     if stored.get("format") == CHECKPOINT_FORMAT and stored["fingerprint"] == fingerprint:
         for part, state in zip(parts, stored["states"], strict=True):
             part.load_state_dict(state)
@@ -128,9 +129,9 @@ class Translator:
             log.info("CycleGAN step %d of at most %d: reconstruction %.4f", done, gan.max_steps, reconstruction[-1])
             sample = mosaic([before, self.transform(before), wanted], side=128)
             sample.save(self.folder / SAMPLES / f"step_{done:06}.png")
-            with whole(self.folder / CHECKPOINT) as scratch:
+            with whole(self.folder / CHECKPOINT) as scratch, scratch.open("wb") as stream:
                 about = {"format": CHECKPOINT_FORMAT, "fingerprint": self.fingerprint, "history": history}
-                torch.save({**about, "states": [part.state_dict() for part in parts]}, scratch)
+                torch.save({**about, "states": [part.state_dict() for part in parts]}, stream)
 
         outcome: TranslatorRow = {
             "converged": converged,

@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -43,6 +44,17 @@ def _prepare(folder: Path) -> None:
             (folder / name).symlink_to(Path("results", name))
 
 
+def _require_writable(folder: Path) -> None:
+    for place in (folder / "results", folder / ".snakemake"):
+        nearest = next(own for own in (place.absolute(), *place.absolute().parents) if os.path.exists(own))
+        try:
+            tempfile.TemporaryFile(dir=nearest).close()
+        except OSError as error:
+            raise InputError(
+                f"A run writes to {nearest}, and cannot: {error.strerror}. Add `--out DIR`, with a folder of your own."
+            ) from None
+
+
 def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("study", type=Path, help="the study's YAML file")
     _declare_out(parser)
@@ -56,6 +68,9 @@ def act(args: argparse.Namespace) -> None:
     _declare_out(after_the_study)
     args, given = after_the_study.parse_known_args(args.arguments, args)
     words = snakemake_arguments(args.study, given)
+    elsewhere = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    elsewhere.add_argument("-d", "--directory", type=Path, default=args.out or Path())
+    _require_writable(elsewhere.parse_known_args(given)[0].directory)
     if args.out:
         _prepare(args.out)
         words = ["--directory", str(args.out), *words]

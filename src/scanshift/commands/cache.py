@@ -9,7 +9,7 @@ from pathlib import Path
 from scanshift.base import file_identity, slide_cache
 from scanshift.base.errors import InputError
 from scanshift.base.records import entries_of, forget, recorded_outputs
-from scanshift.pipeline.freshness.owner import name_of, owner
+from scanshift.pipeline.freshness.owner import last_run, name_of, owner
 from scanshift.pipeline.planning.planner import JobState, Planner
 from scanshift.study.hardware import Request
 from scanshift.study.plan import load_study
@@ -26,7 +26,10 @@ class Holdings:
 
 
 def survey(study_file: Path, scripts: Path) -> Holdings:
-    """Of `results` under the current directory. Only what a job recorded, and the cache, is ever counted."""
+    """Of `results` under the current directory. Only what a job recorded, and the cache, is ever counted.
+
+    What the study file or the last run has is in use: that run may have had a further `--configfile`.
+    """
     if not file_identity.FOLDER.is_dir():
         raise InputError(f"No study has run in {Path.cwd()}. Give the `--out` that the run had.")
     if owner() not in (None, name_of(study_file)):
@@ -35,18 +38,21 @@ def survey(study_file: Path, scripts: Path) -> Holdings:
     if study.sheet.errors:
         raise InputError(*study.sheet.errors)
     planner = Planner(study, scripts, Request(study.config.compute))
-    jobs = [*planner.jobs(), *(job for job in planner.possible_jobs() if job.needs_its_entries)]
-    wanted = {path for job in jobs for path in job.all_outputs()}
-    left = [path for path in recorded_outputs() if path not in wanted]
-    used = {name for job in jobs for name in entries_of(job.all_outputs())}
+    recorded, ran = set(recorded_outputs()), last_run()
+    if ran is None and recorded:
+        raise InputError(f"What the last run in {Path.cwd()} used is not known. Run the study once, and then this.")
+    wanted = {path for job in planner.used_jobs() for path in job.all_outputs()} | (ran or set())
+    left = sorted(recorded - wanted)
+    used = {name for path in wanted for name in entries_of([path])}
     of_those_left = {name for path in left for name in entries_of([path])}
-    finished = all(planner.state(job) is JobState.CURRENT for job in planner.jobs())
+    in_results = {path for path in wanted if path.startswith("results/")}
+    finished = in_results <= recorded and all(planner.state(job) is JobState.CURRENT for job in planner.jobs())
     holdings = Holdings([Path(path) for path in left if os.path.exists(path)], [], [], [])
     for file in _files([slide_cache.FOLDER]):
         name = str(file.relative_to(slide_cache.FOLDER))
         if name in used:
             holdings.used.append(file)
-        elif finished or name in of_those_left:
+        elif finished or (name in of_those_left and in_results <= recorded):
             holdings.unused.append(file)
         else:
             holdings.undecided.append(file)

@@ -3,10 +3,8 @@
 Each takes one tensor as it is, be that images or a slide's features.
 """
 
-import importlib
 import os
 import shutil
-import sys
 from collections.abc import Mapping
 from operator import attrgetter
 from pathlib import Path
@@ -18,6 +16,7 @@ from torch import nn
 from scanshift.base.digests import digest, sha256
 from scanshift.base.errors import listing
 from scanshift.models.checkpoints import read_safetensors, read_tensors, save_tensors
+from scanshift.models.factories import import_factory
 from scanshift.models.failures import LoadError, blaming
 from scanshift.models.pt2 import load_exported
 from scanshift.models.strict_loading import load_strictly, without_prefix
@@ -147,15 +146,6 @@ class OnnxProgram(Program):
         return {"library": self.library}
 
 
-def _forget_namesake(module: str, folder: str) -> None:
-    """Two factories in different folders may both be called `model`."""
-    source, known = module_file(module, folder) if folder else None, sys.modules.get(module)
-    if source and known and getattr(known, "__file__", None) != str(source):
-        package = module.partition(".")[0]
-        for name in [name for name in sys.modules if name.partition(".")[0] == package]:
-            del sys.modules[name]
-
-
 class FactoryProgram(Program):
     """The module that a user's function returns, given `options` as its keyword arguments."""
 
@@ -164,12 +154,8 @@ class FactoryProgram(Program):
     def __init__(self, factory: str, options: Mapping[str, Any]) -> None:
         super().__init__()
         self.factory, self.options = factory, dict(options)
-        folder, module, function = split_factory(factory)
-        if folder and sys.path[0] != folder:
-            sys.path.insert(0, folder)
-        _forget_namesake(module, folder)
         try:
-            build = attrgetter(function)(importlib.import_module(module))
+            build = attrgetter(split_factory(factory)[2])(import_factory(factory))
         except ModuleNotFoundError as error:
             raise LoadError(
                 f"its factory needs the module '{error.name}'. Install that beside scanshift, or put it beside the "

@@ -15,7 +15,10 @@ from scanshift.base.logs import log, logged
 from scanshift.base.records import Records, forget, remember
 from scanshift.base.slide_cache import STUDY_CACHE
 from scanshift.base.storage import whole
+from scanshift.base.watch import ChangedFile, refuse_if_changed, watch
 from scanshift.pipeline.migration.training import take_back
+from scanshift.pipeline.planning.job import Job
+from scanshift.study.cohort import pixel_files
 
 # Importing torch and timm makes millions of objects; collecting among them costs a third of a job's start-up.
 gc.set_threshold(100_000, 50, 100)
@@ -33,18 +36,45 @@ def job(log_files: Sequence[str]) -> Iterator[None]:
 
 
 @contextmanager
+def _unchanged_inputs(spec: Job, records: Records) -> Iterator[None]:
+    """Fails a job that may have read something else than its fingerprint stands for.
+
+    The COCO file and factories' code serve many jobs, and so are checked only where they are read.
+    """
+    cohorts = list({id(cohort): cohort for cohort in spec.cohorts_read()}.values())
+    others = {path: own for cohort in cohorts for path, own in cohort.others.items()}
+    slides = [file for cohort in cohorts for slide in cohort.slides for file in pixel_files(slide)]
+    watch({**spec.network_files, **others}, slides)
+    try:
+        yield
+        for cohort in cohorts:
+            refuse_if_changed(*cohort.others.keys() - {cohort.coco or ""})
+            for slide in cohort.slides:
+                cohort.refuse_if_replaced(slide.path)
+        refuse_if_changed(*(spec.network_files if spec.loads() else ()))
+        for path in filter(records.differs_in_sample, spec.inputs()):
+            raise ChangedFile(f"{path} changed during the run. Run again.")
+    finally:
+        watch({})
+
+
+@contextmanager
 def running(params: Any) -> Iterator[Any]:
     """Yield the spec of a rule's `params`. If the block completes, its outputs are recorded as current."""
     spec, started = params.job, time.monotonic()
     with job([spec.path(spec.log())]):
-        lineage = Records().lineage(params.fingerprint, spec.inputs())
-        forget(spec.all_outputs())
-        if spec.trains and take_back(spec.all_outputs(), params.fingerprint, spec.inputs()):
-            log.info("Kept %s, which the same settings and inputs gave before.", spec.all_outputs()[0])
-            remember(spec.all_outputs(), lineage)
+        outputs, records = spec.all_outputs(), Records()
+        lineage = records.lineage(params.fingerprint, spec.inputs())
+        forget(outputs)
+        if spec.trains and take_back(outputs, params.fingerprint, spec.inputs()):
+            log.info("Kept %s, which the same settings and inputs gave before.", outputs[0])
+            remember(outputs, lineage)
             sys.exit(0)
-        yield spec
-        remember(spec.all_outputs(), lineage, STUDY_CACHE.used)
+        with _unchanged_inputs(spec, records):
+            yield spec
+        remember(outputs, lineage, STUDY_CACHE.used)
+        if spec.needs_its_entries:  # notes that they are sound, which spares the next start reading them
+            STUDY_CACHE.holds_all(sorted(STUDY_CACHE.used), outputs[0])
         write_benchmark(spec.path(spec.beside("benchmarks", ".tsv")), time.monotonic() - started)
 
 

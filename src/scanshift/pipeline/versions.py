@@ -17,9 +17,8 @@ PACKAGE = Path(__file__).parents[1]
 # These declare things, or decide what runs and what is said meanwhile. What they settle for a job stands in its spec.
 SHAPE_NO_RESULT = (
     *(f"scanshift.base.{name}" for name in ("columns", "errors", "logs", "lookups", "release", "rows")),
+    *(f"scanshift.base.{name}" for name in ("bookkeeping", "file_identity", "records", "watch")),
     *(f"scanshift.pipeline.{name}" for name in ("freshness", "job", "migration", "planning")),
-    "scanshift.base.file_identity",
-    "scanshift.base.records",
     "scanshift.moved",
     "scanshift.study.config",
 )

@@ -11,6 +11,7 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from scanshift.base.digests import stamp
 from scanshift.base.errors import InputError
+from scanshift.base.watch import refuse_if_changed
 from scanshift.slides import json_shapes, xml_shapes
 from scanshift.slides.shapes import Annotations, Shape
 from scanshift.study.coco import MAX_ANNOTATION_BYTES, Coco, ImageNames, by_image, load_json, stated_sizes
@@ -109,4 +110,9 @@ def read_annotations(path: str, slide_file: str, origin: tuple[int, int] = (0, 0
 def annotations_of(slide: Slide, coco: str | None, origin: tuple[int, int] = (0, 0)) -> Annotations | None:
     """A row's own file wins over the study's."""
     path = slide.annotation or coco
-    return read_annotations(path, slide.file, origin) if path else None
+    if not path:
+        return None
+    try:
+        return read_annotations(path, slide.file, origin)
+    finally:  # a file that is just being saved may not parse, and the cause is still the edit
+        refuse_if_changed(path)

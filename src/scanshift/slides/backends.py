@@ -1,17 +1,22 @@
 """Pixels of one pyramid level, through OpenSlide or Pillow, and turned upright where the file says so."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Protocol
 
 import numpy as np
 import openslide
+import tifffile
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from scanshift.slides.channels import Channel, refuse_fluorescence
 from scanshift.slides.colour import refuse_unused_range, to_8_bit
 from scanshift.slides.formats import BY_BIOFORMATS, BY_VIPS, UnreadFormat
 from scanshift.slides.maps import Area
 
 MAX_FLAT_PIXELS = 500_000_000  # of an image, or a strip of one, that can only be decoded whole
 Image.MAX_IMAGE_PIXELS = None  # replaced by the limit above, which has a message of its own
+NDPI_FILTER = 65434  # a TIFF tag
 # OpenSlide's properties, and the values by which they tell of fluorescence.
 FLUORESCENCE = {
     "mirax.GENERAL.SLIDE_TYPE": "SLIDE_TYPE_FLUORESCENCE",
@@ -61,18 +66,28 @@ def refuse_flat(width: int, height: int) -> None:
         )
 
 
+def _dye(path: str, properties: Mapping[str, str]) -> str:
+    """Hamamatsu and Aperio store each channel of a fluorescence scan as a slide of its own, and name its filter."""
+    if properties.get("openslide.vendor") == "hamamatsu":
+        with suppress(Exception), tifffile.TiffFile(path, is_ndpi=True) as file:  # a .vms is no TIFF
+            return str(file.pages.first.tags.valueof(NDPI_FILTER, ""))
+    return properties.get("aperio.Dye", "")
+
+
 class OpenSlideBackend(Backend):
     def __init__(self, path: str) -> None:
         self._slide = openslide.OpenSlide(path)
         properties = self._slide.properties
         if any(properties.get(key) == value for key, value in FLUORESCENCE.items()):
             raise ValueError("its channels are fluorescence, and only brightfield slides are read")
+        refuse_fluorescence([Channel(_dye(path, properties))], stored_as_rgb=True)
         self.sizes = list(self._slide.level_dimensions)
         self._steps = self._slide.level_downsamples  # by which OpenSlide divides coordinates
         self.downsamples = list(self._steps)
         x, y = (properties.get(f"openslide.mpp-{axis}") for axis in "xy")
         self.mpp = (float(x), float(y)) if x and y else None
-        self.profile = self._slide.color_profile.tobytes() if self._slide.color_profile else None
+        # As it is stored. `color_profile` would parse it, and fail on one that may never be needed.
+        self.profile = self._slide.read_region((0, 0), 0, (0, 0)).info.get("icc_profile")
         bounds = [properties.get(f"openslide.bounds-{key}") for key in ("x", "y", "width", "height")]
         left, top, width, height = (int(value or 0) for value in bounds)
         self.bounds = Area((left, top), (width, height)) if width and height else None
@@ -105,7 +120,8 @@ class PillowBackend(Backend):
         self.profile = self._image.info.get("icc_profile") or None
         self.grey = self._image.mode not in ("RGB", "RGBA", "CMYK", "YCbCr")
         # A PNG's own `getexif` decodes the whole image, to look for tags behind it.
-        self.orientation = Image.Image.getexif(self._image).get(ExifTags.Base.Orientation, 1)
+        with suppress(SyntaxError):  # as Pillow calls damaged tags, which viewers pass over too
+            self.orientation = Image.Image.getexif(self._image).get(ExifTags.Base.Orientation, 1)
 
     def decoder(self) -> str:
         return "pillow"

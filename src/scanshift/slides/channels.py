@@ -44,10 +44,22 @@ def _ome_channel(element: Element) -> Channel:
     )
 
 
+def _number(text: str) -> float:
+    """Also with a decimal comma. A scale that is no number is 0, and so unknown."""
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return 0
+
+
 def _from_ome(xml: str, name: str, size: tuple[int, int]) -> Stated:
+    try:
+        root = ElementTree.fromstring(xml)
+    except ElementTree.ParseError as error:
+        raise ValueError(f"its OME description is damaged ({error}), so its channels are unknown") from None
     images = [
         (image.get("Name", ""), pixels)
-        for image in ElementTree.fromstring(xml).iterfind("{*}Image")
+        for image in root.iterfind("{*}Image")
         for pixels in image.iterfind("{*}Pixels")
         if (pixels.get("SizeX"), pixels.get("SizeY")) == tuple(map(str, size))
     ]
@@ -55,7 +67,7 @@ def _from_ome(xml: str, name: str, size: tuple[int, int]) -> Stated:
         return Stated(name)
     pixels = next((pixels for own, pixels in images if own == name), images[0][1])
     x, y = (
-        float(pixels.get(f"PhysicalSize{axis}", 0)) * MICRONS_IN.get(pixels.get(f"PhysicalSize{axis}Unit", "µm"), 0)
+        _number(pixels.get(f"PhysicalSize{axis}", "")) * MICRONS_IN.get(pixels.get(f"PhysicalSize{axis}Unit", "µm"), 0)
         for axis in "XY"
     )
     return Stated(

@@ -21,7 +21,12 @@ def refuse_unused_range(brightest: int, bits: int) -> None:
 
 
 def srgb_transform(profile: bytes) -> ImageCms.ImageCmsTransform:
-    return ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), "RGB", "RGB")  # type: ignore[arg-type]
+    try:
+        return ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), "RGB", "RGB")  # type: ignore[arg-type]
+    except ImageCms.PyCMSError as error:
+        raise ValueError(
+            f"its ICC profile is damaged, or not one for RGB ({error}); `patches: {{icc: ignore}}` reads it without"
+        ) from None
 
 
 def on_white(pixels: np.ndarray, transform: ImageCms.ImageCmsTransform | None) -> np.ndarray:

@@ -1,8 +1,9 @@
 """Writing a stream of patches to an array on disk. Only the slides that its last version lacks are decoded."""
 
 import hashlib
-import os
+from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from scanshift.base.slide_cache import NO_CACHE, Entry, SlideCache, entry_name
 from scanshift.slides.arrays import PixelStore, array_file
-from scanshift.slides.streaming import Stream
+from scanshift.slides.streaming import Part, Stream
 
 
 class _LastVersion:
@@ -21,16 +22,29 @@ class _LastVersion:
         entry = cache.get(self.name)
         self.file: Path | None = None
         self.starts: dict[str, int] = {}  # each part's first row, by its key
+        self.digests: dict[str, str] = {}  # likewise, of its pixels
         if entry and cache.folder:
             self.file = cache.folder / entry.about["array"]
-            if self.file.exists() and self.file.stat().st_size == entry.about["size"]:
-                self.starts = entry.about["starts"]
+            self.starts, self.digests = entry.about["starts"], entry.about.get("digests", {})
 
-    def open(self) -> PixelStore:
+    def chunks(self, part: Part, pixels: Stream) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         assert self.file
-        return PixelStore(self.file)
+        earlier, moved_by = PixelStore(self.file), self.starts[part.key] - part.rows[0]
+        return ((rows, earlier[rows + moved_by]) for rows in pixels.chunks(part.rows))
 
-    def replace(self, path: str | Path, starts: dict[str, int]) -> None:
+    def holds(self, part: Part, pixels: Stream) -> bool:
+        """Both names are one file, so damage to the output is damage to this."""
+        if part.key not in self.digests:
+            return False
+        found = hashlib.sha256()
+        try:
+            for _, batch in self.chunks(part, pixels):
+                found.update(batch.data)
+        except Exception:  # NumPy has a different error for each damaged part of a header
+            return False
+        return found.hexdigest() == self.digests[part.key]
+
+    def replace(self, path: str | Path, starts: dict[str, int], digests: dict[str, str]) -> None:
         if self.cache.folder is None:
             return
         if self.file:
@@ -38,7 +52,7 @@ class _LastVersion:
         array = entry_name("stores", str(path), starts).replace(".npz", ".npy")
         with suppress(OSError):  # a file system without hard links decodes every slide again
             self.cache.link(array, path)
-            self.cache.put(self.name, Entry({"array": array, "size": os.path.getsize(path), "starts": starts}))
+            self.cache.put(self.name, Entry({"array": array, "starts": starts, "digests": digests}))
 
 
 def write_store(path: str | Path, pixels: Stream, cache: SlideCache = NO_CACHE, *, threads: int = 1) -> str:
@@ -46,22 +60,26 @@ def write_store(path: str | Path, pixels: Stream, cache: SlideCache = NO_CACHE, 
     parts, last = pixels.parts(), _LastVersion(path, cache)
     patch_bytes = int(np.prod(pixels.shape[1:]))
     digests = defaultdict[str, "hashlib._Hash"](hashlib.sha256)
+    firsts, of_parts = [int(part.rows[0]) for part in parts], {part.key: hashlib.sha256() for part in parts}
     with array_file(path, pixels.shape) as stream:
         start = stream.tell()
 
         def write(rows: np.ndarray, batch: np.ndarray) -> None:
             stream.seek(start + int(rows[0]) * patch_bytes)
             stream.write(batch.data)
+            of_parts[parts[bisect_right(firsts, rows[0]) - 1].key].update(batch.data)
             for slide, patch in zip(pixels.paths[rows], batch, strict=True):
                 digests[slide].update(patch.data)
 
+        missing = []
         for part in parts:
-            if part.key in last.starts:
-                earlier, moved_by = last.open(), last.starts[part.key] - part.rows[0]
-                for rows in pixels.chunks(part.rows):
-                    write(rows, earlier[rows + moved_by])
-        missing = [part for part in parts if part.key not in last.starts]
+            if last.holds(part, pixels):
+                for rows, batch in last.chunks(part, pixels):
+                    write(rows, batch)
+            else:
+                missing.append(part)
         for _ in pixels.apply(missing, write, f"decoding {path}", threads):
             pass
-    last.replace(path, {part.key: int(part.rows[0]) for part in parts})
+    starts = {part.key: first for part, first in zip(parts, firsts, strict=True)}
+    last.replace(path, starts, {key: own.hexdigest() for key, own in of_parts.items()})
     return hashlib.sha256(b"".join(digests[slide].digest() for slide in dict.fromkeys(pixels.paths))).hexdigest()

@@ -7,13 +7,15 @@ from functools import cached_property
 
 from scanshift.base.digests import digest, stamp
 from scanshift.base.file_identity import identity
+from scanshift.base.watch import ChangedFile, was_written
 from scanshift.study.settings import Classes
 from scanshift.study.sheet import FILE_COLUMNS, Slide
+from scanshift.study.stored_features import is_feature_file
 
 
 @dataclass(frozen=True)
 class Cohort:
-    """A job's fingerprint comes from reprs. This one's is short, and changes with any row, file or polygon."""
+    """A job's fingerprint holds only `digest`, which changes with any row, file or polygon."""
 
     scanner: str
     slides: tuple[Slide, ...] = field(repr=False)
@@ -22,6 +24,7 @@ class Cohort:
     # The identities of each slide's image and of its annotations, by the slide's path. The cache is keyed on them.
     images: Mapping[str, str] = field(default_factory=dict, repr=False)
     shapes: Mapping[str, str] = field(default_factory=dict, repr=False)
+    others: Mapping[str, str] = field(default_factory=dict, repr=False)  # of the rows' further files and of `coco`
 
     @cached_property
     def _by_path(self) -> dict[str, Slide]:
@@ -36,12 +39,13 @@ class Cohort:
 
     def refuse_if_replaced(self, path: str) -> None:
         """What was just read must not be kept under an earlier file's identity."""
-        if path in self.images and image_identity(self.slide_at(path)) != self.images[path]:
+        slide = self.slide_at(path) if path in self.images else None
+        if slide and (image_identity(slide) != self.images[path] or any(map(was_written, pixel_files(slide)))):
             raise ReplacedSlide(f"The slide {path} changed during the run. Run again.")
 
 
-class ReplacedSlide(OSError):
-    """Not an `InputError`, which would count the slide as damaged."""
+class ReplacedSlide(ChangedFile):
+    """A slide's pixels changed while a job read them."""
 
 
 def pixel_files(slide: Slide) -> list[str]:
@@ -62,7 +66,7 @@ def slide_stamps(slide: Slide) -> list[object]:
 
 
 def image_identity(slide: Slide) -> str:
-    return digest([identity(path) for path in pixel_files(slide)])
+    return digest([identity(path, is_slide=not is_feature_file(slide.file)) for path in pixel_files(slide)])
 
 
 def slide_identity(slide: Slide) -> str:

@@ -18,7 +18,7 @@ from scanshift.study.cohort import Cohort, class_of, image_identity, slide_ident
 from scanshift.study.config import POOLED, Config
 from scanshift.study.config_files import merge_layers, validate
 from scanshift.study.settings import Classes, Model
-from scanshift.study.sheet import Sheet, Slide, read_sheet
+from scanshift.study.sheet import FILE_COLUMNS, Sheet, Slide, read_sheet
 from scanshift.study.splits import stratified_splits
 from scanshift.study.stored_features import is_feature_file, with_stored_features
 
@@ -95,6 +95,8 @@ class Study:
             if scanner not in self._cohorts or self.makes_files:
                 self._cohorts[scanner] = self.cohort(scanner, self.by_scanner[scanner])
             return self._cohorts[scanner]
+        named = [self.config.annotations, *(getattr(slide, column) for slide in slides for column in FILE_COLUMNS)]
+        others = {path: identity(path) for path in named if path}  # first, so that a later edit is seen as one
         in_coco = self._coco_digests(slides)
         fingerprint = digest([slide_identity(slide) for slide in slides], in_coco)
         images = {slide.path: image_identity(slide) for slide in slides}
@@ -102,7 +104,7 @@ class Study:
             slide.path: digest(own, slide.annotation and identity(slide.annotation))
             for slide, own in zip(slides, in_coco, strict=True)
         }
-        return Cohort(scanner, tuple(slides), self.config.annotations, fingerprint, images, shapes)
+        return Cohort(scanner, tuple(slides), self.config.annotations, fingerprint, images, shapes, others)
 
     def shards(self, scanner: str) -> dict[str, list[Slide]]:
         """A scanner's slides, grouped by a hash of the specimen. A new slide moves no other, until all groups halve."""

@@ -1,13 +1,12 @@
 """Whether the cache still holds after a library changed. If not, a scanner added later would show a false shift."""
 
-import os
 import re
 from pathlib import Path
 
 from scanshift.base import slide_cache
+from scanshift.base.bookkeeping import read_book
 from scanshift.base.digests import digest
 from scanshift.base.keys import study_keys
-from scanshift.base.storage import read_json
 from scanshift.pipeline.planning import paths
 from scanshift.pipeline.provenance import installed_version
 from scanshift.study.plan import Study
@@ -32,7 +31,7 @@ def review_libraries(study: Study, environment: Path | None = None) -> list[str]
     installed = {name: installed_version(name) for name in WATCHED["features"][0]}
     pinned = dict(re.findall(r"([\w-]+)==(\S+)", environment.read_text())) if environment else installed
     now = {name: pinned[name] for name in installed}
-    before = keys.libraries or (read_json(paths.PROVENANCE)["versions"] if os.path.exists(paths.PROVENANCE) else {})
+    before = keys.libraries or read_book(paths.PROVENANCE).get("versions", {})
     for stage, (libraries, folder) in WATCHED.items():
         if not folder.exists() or all(before.get(name) == now[name] for name in libraries):
             continue

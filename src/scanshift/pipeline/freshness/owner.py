@@ -2,15 +2,18 @@
 
 import os
 import shutil
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
+from scanshift.base.bookkeeping import read_book, write_book
 from scanshift.base.digests import slug
 from scanshift.base.file_identity import FOLDER
-from scanshift.base.storage import read_json, whole, write_json
+from scanshift.base.storage import whole
 
 RESULTS = FOLDER.parent
 OWNER = FOLDER / "study.json"
+LAST_RUN = FOLDER / "last_run.json"
 EARLIER = RESULTS / "earlier"
 KEPT = ("tables", "figures", "report.html", "report.outdated.html", "provenance.json", "verdicts.txt")
 
@@ -21,7 +24,18 @@ def name_of(study_file: str | Path) -> str:
 
 def owner() -> str | None:
     """The study file that ran here last. The first release did not record it."""
-    return read_json(OWNER)["study"] if OWNER.exists() else None
+    return read_book(OWNER).get("study")
+
+
+def last_run() -> set[str] | None:
+    """The outputs of the study as it last ran here, with whatever further settings that run was given."""
+    stored = read_book(LAST_RUN, "outputs")
+    return set(stored["outputs"]) if stored else None
+
+
+def note_run(outputs: Iterable[str]) -> None:
+    if (own := set(outputs)) != last_run():
+        write_book(LAST_RUN, {"outputs": sorted(own)})
 
 
 def take_over(study_file: str | Path) -> str | None:
@@ -42,5 +56,5 @@ def take_over(study_file: str | Path) -> str | None:
             f"{RESULTS}/ holds the results of {earlier or 'an earlier version'}. Its tables and report were copied to "
             f"{folder}. To keep two studies apart, give each its own `scanshift run --out DIR`."
         )
-    write_json(OWNER, {"study": name})
+    write_book(OWNER, {"study": name})
     return message

@@ -1,6 +1,5 @@
 """Computing a few cached patches again, on the CPU, to see whether they come out as they did."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
@@ -11,6 +10,7 @@ import pandas as pd
 
 from scanshift.base import slide_cache
 from scanshift.base.errors import InputError
+from scanshift.base.records import Records
 from scanshift.base.sampling import subset
 from scanshift.base.storage import read_frame
 from scanshift.pipeline.planning import paths
@@ -30,7 +30,7 @@ Agreements = Iterator[tuple[str, bool]]  # what was compared, and whether it agr
 def _scanners(study: Study) -> Iterator[tuple[pd.DataFrame, SlidePixels]]:
     """The patches that the last run found, on the slides that the study still has."""
     for scanner in study.scanners:
-        if os.path.exists(file := paths.INDEX.at(scanner=scanner)):
+        if Records().is_intact(file := paths.INDEX.at(scanner=scanner)):
             index, cohort = read_frame(file), study.cohort(scanner)
             index = index[index["path"].isin(list(cohort.images))].reset_index(drop=True)
             if len(index):
@@ -70,7 +70,7 @@ def _features(study: Study) -> Agreements:
     for name, model in study.config.models.items():
         if model.source and not model.encoder:
             folders[paths.MODEL.at(model=name, scanner=model.source)] = None
-    for folder in filter(os.path.isdir, folders):
+    for folder in filter(Records().is_intact, folders):
         with suppress(InputError):  # a network that is refused, as its job will say
             scaling = folders[folder]
             network = load_backbone(folder, scaling) if scaling else load_classifier(folder)

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from scanshift.base.bookkeeping import read_book
+from scanshift.base.keys import FIRST_VERSION, study_keys
 from scanshift.base.records import recorded_outputs
 from scanshift.base.storage import read_frame, read_json, whole, write_json
 from scanshift.pipeline.migration import ASIDE, FINGERPRINTS, earlier
@@ -23,7 +25,7 @@ BOOKKEEPING = {"source", "findings"}  # in a network's description; they do not 
 
 def set_aside(planner: Planner) -> None:
     """Second names for the files take no space. Where the file system has none, all is computed again."""
-    if ASIDE.exists() or recorded_outputs():
+    if ASIDE.exists() or recorded_outputs() or study_keys().begun_by != FIRST_VERSION:
         return
     found = [folder for name in COSTLY if (folder := Path(paths.RESULTS, name)).is_dir()]
     if not found:
@@ -41,7 +43,7 @@ def _fingerprints(planner: Planner) -> dict[str, str]:
     now = planner.study.config
     places = {"slides": now.slides, "annotations": now.annotations, "folder": now.folder}
     try:
-        config = Config.model_validate(read_json(paths.PROVENANCE)["config"] | places)
+        config = Config.model_validate(read_book(paths.PROVENANCE).get("config", {}) | places)
     except ValidationError:
         return {}
     then = Planner(Study(config, planner.study.sheet), planner.scripts, planner.request)
@@ -67,7 +69,7 @@ def _same(old: Path, new: Path) -> bool:
 
 def take_back(outputs: Sequence[str], fingerprint: str, inputs: Sequence[str]) -> bool:
     """Put the earlier outputs in place if they were made with the same settings from the same inputs."""
-    if not FINGERPRINTS.exists() or read_json(FINGERPRINTS)["outputs"].get(outputs[0]) != fingerprint:
+    if read_book(FINGERPRINTS).get("outputs", {}).get(outputs[0]) != fingerprint:
         return False
     if not (all(earlier(path).exists() for path in outputs) and all(_same(earlier(own), Path(own)) for own in inputs)):
         return False

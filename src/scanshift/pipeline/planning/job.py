@@ -10,6 +10,7 @@ from scanshift.study.cohort import Cohort
 from scanshift.study.config import Compute
 from scanshift.study.hardware import Request
 from scanshift.study.plan import Study
+from scanshift.study.settings import Loading
 from scanshift.study.sheet import Slide
 
 Names = dict[str, str]  # a value for each wildcard, as the user spells it
@@ -32,6 +33,8 @@ class Job:
     trains: ClassVar[bool] = False  # and so is worth taking over from the first release
 
     root: str = RESULTS
+    # Set by the planner: the identities of the users' weights and code that the job may read, by file.
+    network_files: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def each(cls, study: Study) -> Iterable[Names]:
@@ -87,6 +90,13 @@ class Job:
     def predecessors(self) -> list[After]:
         return [path for path in _paths_in(self) if isinstance(path, After)]
 
+    def cohorts_read(self) -> list[Cohort]:
+        return [own for own in _paths_in(self) if isinstance(own, Cohort)]
+
+    def loads(self) -> Loading | None:
+        """The network whose own files this job reads."""
+        return None
+
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkJob(Job):
@@ -103,15 +113,15 @@ class Store:
     pixels: Input
 
 
-def _paths_in(value: object) -> Iterator[str]:
-    if isinstance(value, Input | After):
+def _paths_in(value: object) -> Iterator[str | Cohort]:
+    if isinstance(value, Input | After | Cohort):
         yield value
     elif isinstance(value, Mapping):
         yield from _paths_in(list(value.values()))
     elif isinstance(value, list | tuple):
         for item in value:
             yield from _paths_in(item)
-    elif is_dataclass(value) and not isinstance(value, Cohort | Slide):  # these are many, and hold no outputs
+    elif is_dataclass(value) and not isinstance(value, Slide):  # these are many, and hold no outputs
         yield from _paths_in([getattr(value, own.name) for own in fields(value)])
 
 

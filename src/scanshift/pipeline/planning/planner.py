@@ -1,26 +1,28 @@
 """A study's jobs, their fingerprints, and which of them are due."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
 
 from scanshift.base.digests import digest, slug
+from scanshift.base.file_identity import identity
 from scanshift.base.keys import as_stored, plain
-from scanshift.base.records import Records, entries_of
-from scanshift.base.slide_cache import FOLDER
+from scanshift.base.records import Records, entries_of, knows_its_entries
+from scanshift.base.slide_cache import FOLDER, SlideCache
 from scanshift.pipeline.planning.job import Job, Names, NetworkJob
 from scanshift.pipeline.planning.report import ALL_JOBS
 from scanshift.pipeline.versions import script_key
 from scanshift.study.hardware import Request
+from scanshift.study.networks import factory_files, local_files, networks_of
 from scanshift.study.plan import Study
 
 
 class JobState(Enum):
     CURRENT = auto()  # and so is every job before it
-    OUTDATED = auto()  # by its own record
+    OUTDATED = auto()  # by its own record, or because the user forces it
     FOLLOWS = auto()  # up to date by its own record, but a job before it may run
 
 
@@ -32,7 +34,11 @@ class Planner:
         self.running = False
         self._jobs: dict[tuple[object, ...], Job] = {}
         self._states: dict[str, JobState] = {}
-        self._records = Records()
+        self._records, self._cache = Records(), SlideCache(FOLDER)
+        self.is_forced: Callable[[Job], bool] = lambda job: False
+        factories = [getattr(network, "factory", None) for _, network, _ in networks_of(study)]
+        code = [str(file) for factory in factories if factory for file in factory_files(factory)]
+        self._code_files = {file: identity(file) for file in code}  # which any job that restores a network imports
         config = study.config
         self._names = {slug(name): name for name in (*study.scanners, *config.encoders, *config.models)}
         self._homes = sorted({os.getcwd(), os.path.dirname(config.slides)} - {os.sep}, key=len, reverse=True)
@@ -41,6 +47,8 @@ class Planner:
         key = (kind, *sorted(names.items()))
         if key not in self._jobs or (self.running and self.study.makes_files):
             job = kind.of(self.study, **names)
+            own = local_files(network) if (network := job.loads()) else []
+            job = replace(job, network_files=self._code_files | {str(file): identity(str(file)) for file in own})
             self._jobs[key] = replace(job, request=self.request) if isinstance(job, NetworkJob) else job
         return self._jobs[key]
 
@@ -57,6 +65,11 @@ class Planner:
     @cached_property
     def _read(self) -> set[str]:
         return {path for job in self.possible_jobs() if not job.on_demand for path in job.inputs()}
+
+    def used_jobs(self) -> list[Job]:
+        """`jobs`, and those on demand that only have to come before another, as a shard does."""
+        before = {path for job in self.possible_jobs() for path in (*job.inputs(), *job.predecessors())}
+        return [job for job in self.possible_jobs() if not job.on_demand or not before.isdisjoint(job.all_outputs())]
 
     def possible_jobs(self, kinds: Iterable[type[Job]] = ALL_JOBS) -> Iterator[Job]:
         for kind in kinds:
@@ -92,9 +105,12 @@ class Planner:
         return self._states[key]
 
     def _state(self, job: Job) -> JobState:
-        if not self._records.are_current(job.all_outputs(), self.fingerprint(job), job.inputs()):
+        outputs = job.all_outputs()
+        if self.is_forced(job) or not self._records.are_current(outputs, self.fingerprint(job), job.inputs()):
             return JobState.OUTDATED
-        if job.needs_its_entries and not all((FOLDER / name).exists() for name in entries_of(job.all_outputs())):
+        if not knows_its_entries(outputs, required=job.needs_its_entries):
+            return JobState.OUTDATED
+        if job.needs_its_entries and not self._cache.holds_all(entries_of(outputs), outputs[0]):
             return JobState.OUTDATED
         for path in job.inputs():
             producer = self._producers.get(path)

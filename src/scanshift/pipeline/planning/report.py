@@ -24,6 +24,7 @@ from scanshift.pipeline.planning import (
 )
 from scanshift.pipeline.planning.job import Job, Names
 from scanshift.pipeline.planning.paths import RESULTS, Input
+from scanshift.study.cohort import Cohort
 from scanshift.study.plan import Study
 
 
@@ -35,6 +36,7 @@ class ReviewDesign(Job):
     study: Study = field(repr=False)
     described: str  # the study, as far as it counts
     tilings: list[Input]  # not read: generated and downloaded slides must be there
+    slides: list[Cohort] = field(default_factory=list, repr=False)  # whose files it reads
 
     @classmethod
     def of(cls, study: Study) -> Self:
@@ -44,6 +46,7 @@ class ReviewDesign(Job):
             study=study,
             described=repr((study.config, cohorts, study.sheet.warnings, skipped)),
             tilings=outputs_of(study, patches.TileJob, "findings"),
+            slides=[study.cohort(scanner) for scanner in study.scanners],
         )
 
 

@@ -11,6 +11,7 @@ from typing import Protocol
 
 from scanshift.base import slide_cache
 from scanshift.base.digests import slug
+from scanshift.base.records import Records
 from scanshift.base.storage import read_json
 from scanshift.pipeline.planning.encoding import Encode, Features
 from scanshift.pipeline.planning.models import TrainingJob
@@ -114,7 +115,8 @@ class Needs:
 
     def gathering_memory(self, job: Features, attempt: int) -> int:
         """A scanner's features are held three times while they are written."""
-        parts = [part for shard in job.encoded.shards if os.path.exists(shard) for part in read_json(shard)["parts"]]
+        shards = filter(Records().is_intact, job.encoded.shards)
+        parts = [part for shard in shards for part in read_json(shard)["parts"]]
         names = [part["entries"][job.encoder] for part in parts if job.encoder in part["entries"]]
         return int(attempt * (2000 + 3 * megabytes(str(slide_cache.FOLDER / name) for name in names)))
 

@@ -62,6 +62,9 @@ class MakeSlideModel(Job):
     scaling: str
     encoder: Input | None
 
+    def loads(self) -> Model | None:
+        return self.settings if self.settings.imported else None
+
 
 def _model_fields(study: Study, root: str, model: str, scanner: str) -> dict:
     settings = network_settings(study, model)

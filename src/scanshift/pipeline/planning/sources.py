@@ -40,8 +40,8 @@ def network_files(network: Loading) -> list[str]:
 
 
 def network_settings(study: Study, model: str) -> Model:
-    """A model's settings without its cut-off, which changes how its scores are read and not the network."""
-    return study.config.models[model].model_copy(update={"cutoff": None})
+    """A model's settings without its cut-off and protocol, which change how its scores are read and not the network."""
+    return study.config.models[model].model_copy(update={"cutoff": None, "protocol": None})
 
 
 def each_model(sources: Iterable[str], models_of: Callable[[str], dict[str, Model]], *, imported: bool) -> list[Names]:
@@ -121,6 +121,9 @@ class DownloadWeights(Job):
         assert encoder
         return cls(kind=kind, network=network, encoder=encoder, patch_size=size, files=network_files(encoder))
 
+    def loads(self) -> Encoder:
+        return self.encoder
+
 
 @dataclass(frozen=True, kw_only=True)
 class ImportModel(Job):
@@ -150,6 +153,9 @@ class ImportModel(Job):
             patches=settled(study),
             files=network_files(settings),
         )
+
+    def loads(self) -> Model:
+        return self.settings
 
 
 JOBS: tuple[type[Job], ...] = (GenerateCohort, DownloadWeights, ImportModel)

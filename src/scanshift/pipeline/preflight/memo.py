@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
+from scanshift.base.bookkeeping import read_book, write_book
 from scanshift.base.digests import digest
 from scanshift.base.lookups import FOLDER
-from scanshift.base.storage import read_json, write_json
 from scanshift.pipeline.versions import module_fingerprint
 
 
@@ -21,7 +21,7 @@ class Memo:
     def __init__(self, name: str | None = None, module: str = "") -> None:
         self._path = FOLDER / f"{name}.json" if name and FOLDER.parent.is_dir() else None
         self._code = module_fingerprint(module) if self._path else None
-        stored = read_json(self._path) if self._path and self._path.exists() else {}
+        stored = read_book(self._path, "code", "values") if self._path else {}
         self._stored: dict[str, Any] = stored["values"] if stored and stored["code"] == self._code else {}
         self._used: dict[str, Any] = {}
         self._states: dict[str, str] = {}
@@ -48,7 +48,6 @@ class Memo:
     def save(self) -> None:
         """Values that were not asked for are dropped."""
         if self._path and self._used != self._stored:
-            own = self._path.with_suffix(f".{uuid4().hex}")  # a job may do this at the same time
-            write_json(own, {"code": self._code, "values": self._used})
-            os.replace(own, self._path)
+            with suppress(OSError):  # a folder that is read-only
+                write_book(self._path, {"code": self._code, "values": self._used})
             self._stored = dict(self._used)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from statistics import fmean, median
+from statistics import fmean
 
 import numpy as np
 
@@ -172,10 +172,9 @@ def kinds_of_image(facts: StudyFacts) -> Iterator[str]:
             "the sheet if they are masks."
         )
     for scanner, own in usable.items():
-        known = [value for slide in own if (value := facts[slide].brightness) is not None]
-        if known and median(known) < DARK:
+        if dark := [slide.path for slide in own if (value := facts[slide].brightness) is not None and value < DARK]:
             yield (
-                f"Most slides of {scanner} are nearly black in the middle, as fluorescence images and masks are. "
+                f"{listing(dark)} of {scanner} are nearly black in the middle, as fluorescence images and masks are. "
                 "Tissue is only found on a bright background."
             )
 

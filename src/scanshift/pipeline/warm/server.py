@@ -11,6 +11,7 @@ import marshal
 import multiprocessing
 import os
 import runpy
+import shutil
 import signal
 import socket
 import sys
@@ -88,6 +89,7 @@ def run_script(order: Order, launcher: socket.socket, listener: socket.socket, i
     tempfile.tempdir = None
     sys.argv = order.arguments
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # a hang-up ends the job through its launcher, unless under nohup
     threading.Thread(target=die_with, args=[launcher], daemon=True).start()
     threads = int(order.environment.get("OMP_NUM_THREADS", 1))
     if threads > 1:
@@ -162,9 +164,12 @@ def main() -> None:
     parser.add_argument("modules", nargs="*", help="to import before the first job")
     parser.add_argument("--networks", action="store_true", help="serve the scripts that run a network, not the others")
     args = parser.parse_args()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for number in (signal.SIGINT, signal.SIGHUP, signal.SIGTERM):  # they end the run, which closes this input
+        signal.signal(number, signal.SIG_IGN)
     gc.disable()  # imports make millions of objects, and no garbage
-    Server(socket.socket(fileno=args.listener), args.modules, networks=args.networks).serve()
+    listener = socket.socket(fileno=args.listener)
+    Server(listener, args.modules, networks=args.networks).serve()
+    shutil.rmtree(os.path.dirname(listener.getsockname()), ignore_errors=True)  # which a killed run would leave
     os._exit(0)  # unloading torch would take a second
 
 
