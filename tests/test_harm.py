@@ -54,7 +54,7 @@ STEPS = [
     (Step.APPLY_CORRECTION, Harm.SHOWN, {"acceptance": FAILED, "causes": [Cause.COLOUR], "correction": MENDED}),
     (Step.RETRAIN, Harm.SHOWN, {"acceptance": FAILED, "correction": MENDED | {"verdict": Decision.FAIL}}),
     (Step.RESCAN_AND_CORRECT, Harm.SHOWN, {"class_losses": [LOST], "causes": [Cause.COLOUR], "trainable": False}),
-    (Step.WEIGH_LOSS, Harm.SHOWN, {"acceptance": PASSED, "class_losses": [LOST, LEVEL]}),
+    (Step.WEIGH_LOSS, Harm.OPEN, {"acceptance": PASSED, "class_losses": [LOST, LEVEL]}),
     (Step.CONFIRM_LOSS, Harm.LARGE_UNSURE, {"n_units": 4, "f1_loss": 0.67, "f1_loss_low": 0.3}),
     (Step.CONFIRM_LOSS, Harm.LARGE_UNSURE, {"acceptance": judged(Decision.UNDECIDED, changed=0.25)}),
     (Step.GIVE_CUTOFF, Harm.OPEN, {"acceptance": judged(Decision.UNDECIDED, Step.GIVE_CUTOFF)}),

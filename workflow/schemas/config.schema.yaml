@@ -1040,6 +1040,17 @@ $defs:
 
           score. Losses and changed calls are judged there. By default the likeliest class is called.'
         title: Cutoff
+      protocol:
+        anyOf:
+        - minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        description: 'A protocol''s file, by which this model is judged. Its cut-off is the model''s, and its margins take
+          the place of
+
+          those under `acceptance`. Its subgroups are columns of the sheet, and its grades are the classes.'
+        title: Protocol
       classes:
         default: []
         description: The classes in the order of `checkpoint`'s outputs. By default the study's.

@@ -14,6 +14,7 @@ from scanshift.base.release import __version__
 # In the order of `scanshift --help`.
 COMMANDS = (
     "example",
+    "protocol",
     "plan",
     "accept",
     "correct",

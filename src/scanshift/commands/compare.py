@@ -25,7 +25,7 @@ from scanshift.report.outcomes import verdicts_text
 from scanshift.report.page import write_report
 from scanshift.report.wording import note_lines
 from scanshift.scores.column_families import EMBEDDINGS, PROBABILITIES
-from scanshift.scores.scans import numbered_scans
+from scanshift.scores.scans import models_in, numbered_scans, scan_ids
 from scanshift.scores.score_columns import CLASS_PREFIX as CLASS_PREFIX
 from scanshift.scores.score_columns import SUM_TOLERANCE as SUM_TOLERANCE
 from scanshift.scores.score_columns import classified
@@ -68,7 +68,10 @@ class Compared:
 
     def __repr__(self) -> str:
         lines = note_lines(self.tables["notes"])
-        lines.append(self.tests[["source", "target", "distance", "p_adjusted", "verdict"]].to_string(index=False))
+        several = ["model"] if "model" in self.tests and self.tests["model"].nunique() > 1 else []
+        lines.append(
+            self.tests[[*several, "source", "target", "distance", "p_adjusted", "verdict"]].to_string(index=False)
+        )
         if len(self.tables["acceptance"]):
             lines.append(f"\n{verdicts_text(self.tables, self.provenance)}\n")
         return "\n".join(lines)
@@ -114,6 +117,26 @@ def _calls(vectors: Vectors, classes: list[str], rules: Rules, match: Sequence[s
     return rules, note(text + (" --positive names the other class." if len(vectors.names) > 1 else ""), warning=False)
 
 
+def _described(vectors: Vectors) -> pd.DataFrame:
+    return vectors.others.assign(**{key: vectors.about[key].to_numpy() for key in ("scanner", "specimen")})
+
+
+def _by_model(vectors: Vectors, name: str, source: str) -> dict[str, Vectors]:
+    """A column `model` is never pooled. Without several models, the table's `name` is the model's."""
+    models = models_in(_described(vectors)).to_numpy()
+    if len(names := pd.unique(models)) == 1:
+        return {names[0] or name: vectors}
+    found = {}
+    for own in names:
+        rows = models == own
+        found[own] = replace(
+            vectors, about=vectors.about[rows], others=vectors.others[rows], values=vectors.values[rows]
+        )
+        if not own or source not in set(found[own].about["scanner"]):
+            raise InputError(f"Each row needs a `model` that has scores on '{source}', and '{own}' has none.")
+    return found
+
+
 def _probabilities(
     vectors: Vectors, model: str, source: str, config: Config, asked: Rules, reading: dict[str, Any]
 ) -> Findings:
@@ -123,8 +146,7 @@ def _probabilities(
     values, classes, labels = classified(vectors.values, vectors.names, about["label"], positive, config.slides)
     rules, how_called = _calls(vectors, classes, asked, reading["match"])
     cutoff = None if rules.cutoff is None else float(rules.cutoffs[0])
-    described = vectors.others.assign(**{key: vectors.about[key].to_numpy() for key in ("scanner", "specimen")})
-    scans, doubts = numbered_scans(described, config.slides, reading["date_order"])
+    scans, doubts = numbered_scans(_described(vectors), config.slides, reading["date_order"])
     about = about.assign(label=labels, split=about["split"].replace("", "test"), position=range(len(about)))
     about["scan"] = scans["scan"].to_numpy()
     if cutoff is not None:
@@ -240,7 +262,8 @@ def compare_scanners(
         if source is None:
             source = scanners[0]
             told += f" '{source}' is taken as the model's own scanner; --source names another."
-        findings = _probabilities(vectors, name, source, config, asked, reading)
+        models = _by_model(vectors, name, source)
+        findings = merge([_probabilities(own, model, source, config, asked, reading) for model, own in models.items()])
 
     notes = [note(told, warning=False), *map(note, vectors.warnings)]
     concluded = conclude(merge([*notes, findings, _design(about)]), alpha)
@@ -248,7 +271,11 @@ def compare_scanners(
     if reason := out_of_reach(off_diagonal(concluded[tests]), alpha, n_resamples):
         concluded["notes"] = pd.concat([concluded["notes"], pd.DataFrame(note(reason)["notes"])])
     used = config.model_dump(mode="json", include={"alpha", "n_resamples", "seed", "mmd", "bbsd", "ranking"})
-    used |= {"level": "patch" if about.duplicated(["scanner", "specimen"]).any() else "slide"} | reading | vars(asked)
+    used |= (
+        {"level": "patch" if pd.Series(scan_ids(_described(vectors))).duplicated().any() else "slide"}
+        | reading
+        | vars(asked)
+    )
     provenance = record({"kind": kind, "source": source, "columns": columns, **used}, inputs=_digests(table, vectors))
     tables = {name: concluded[name] for name in SHIFT_TABLES}
     if out is not None:

@@ -13,7 +13,7 @@ from scanshift.base.tables import matrix, select
 from scanshift.shift.matched import agreement
 from scanshift.study.acceptance import Acceptance, HeldOutSpecimen, Judged
 from scanshift.validation.acceptance import acceptance_findings
-from scanshift.validation.cases import Cases
+from scanshift.validation.cases import Cases, in_subgroups
 from scanshift.validation.rescans import other_cases, patch_cases
 
 
@@ -45,7 +45,8 @@ def cases_of_model(outputs: PatchOutputs, model: str, judged: Judged, per_specim
     matched = outputs.matched_of(model)
     if len(matched):
         scanned, failed = outputs.scanned, outputs.failed_paths
-        return patch_cases(matched, reference, judged.classes, judged.cutoff, scanned, per_specimen, failed)
+        cases = patch_cases(matched, reference, judged.classes, judged.cutoff, scanned, per_specimen, failed)
+        return in_subgroups(cases, judged.subgroups)
     cases = other_cases(reference, new, judged.classes, judged.cutoff, outputs.scanned, patches=True)
     if reference["specimen"].isin(list(outputs.scanned)).any():
         why = "`matching.enabled` is false" if outputs.matched is None else "the table `registration` says why"
@@ -69,7 +70,7 @@ def judge_patch_models(
         move = {"model": model, "source": outputs.source, "target": outputs.target}
         cases = cases_of_model(outputs, model, judged, per_specimen)
         try:
-            parts.append(acceptance_findings(cases, margins.rules(judged.cutoff), **move))
+            parts.append(acceptance_findings(cases, judged.rules(margins), **move))
         except InputError as error:
             raise InputError(f"{model}, from '{outputs.source}' to '{outputs.target}': {error}") from None
         if len(matched := outputs.matched_of(model)):

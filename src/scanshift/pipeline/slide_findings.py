@@ -13,6 +13,7 @@ from scanshift.scores.calls import scores_of
 from scanshift.shift.bbsd import compare_outputs
 from scanshift.study.acceptance import Acceptance, HeldOutSpecimen, Judged
 from scanshift.validation.acceptance import acceptance_findings, score_rows
+from scanshift.validation.cases import in_subgroups
 from scanshift.validation.rescans import slide_cases
 
 
@@ -69,6 +70,6 @@ def accept_slides(
 ) -> Findings:
     """One model's acceptance tables. `scanned` are the target's test specimens."""
     home, away = rows_of_model(home, model), rows_of_model(away, model)
-    cases = slide_cases(home, away, judged.classes, judged.cutoff, scanned)
+    cases = in_subgroups(slide_cases(home, away, judged.classes, judged.cutoff, scanned), judged.subgroups)
     source, target = home["scanner"][0], away["scanner"][0]
-    return acceptance_findings(cases, margins.rules(judged.cutoff), model=model, source=source, target=target)
+    return acceptance_findings(cases, judged.rules(margins), model=model, source=source, target=target)

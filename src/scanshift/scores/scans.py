@@ -73,6 +73,11 @@ def _keys(frame: pd.DataFrame) -> pd.DataFrame:
     return keys.assign(date=days.fillna("").where(several, ""))
 
 
+def models_in(frame: pd.DataFrame) -> pd.Series:
+    """Each row's model, or "" without a column that tells models apart."""
+    return _keys(frame)["model"]
+
+
 def scan_ids(frame: pd.DataFrame) -> np.ndarray:
     """A number for each row of a long table, which the rows of one scan share."""
     return _keys(frame).groupby(SCAN, sort=False).ngroup().to_numpy()

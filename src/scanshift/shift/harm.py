@@ -91,7 +91,8 @@ class Evidence:
 
 
 def harm_of(evidence: Evidence) -> Harm:
-    if evidence.decided(Decision.FAIL) or evidence.labels_show_a_loss:
+    """A loss that is shown to exceed its margin fails the model. So beside a pass, a loss is open at worst."""
+    if evidence.decided(Decision.FAIL) or (evidence.labels_show_a_loss and not evidence.decided(Decision.PASS)):
         return Harm.SHOWN
     if evidence.labels_point_to(LARGE_LOSS):
         return Harm.LARGE_UNSURE

@@ -1,10 +1,11 @@
 """The margins within which a model may go live on a new scanner."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
+from scanshift.study.protocol import Protocol
 from scanshift.study.settings import Settings
 
 if TYPE_CHECKING:
@@ -36,6 +37,17 @@ class Judged:
 
     classes: list[str]
     cutoff: float | None
+    protocol: Protocol | None = None
+    subgroups: dict[str, list[str]] = field(default_factory=dict)  # by name, the specimens in each
+
+    def rules(self, margins: Acceptance) -> "Rules":
+        """The study's margins hold where the protocol gives none."""
+        if self.protocol is None:
+            return margins.rules(self.cutoff)
+        keys = margins.model_dump(exclude_defaults=True) | self.protocol.given()
+        if not self.protocol.cutoffs:
+            keys["cutoff"] = None if self.cutoff is None else [self.cutoff]
+        return Protocol.model_validate(keys).rules(probabilities=True)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 from scanshift.study.config import Config
 from scanshift.study.networks import module_file, split_factory
+from scanshift.study.protocol import read_protocol
 from scanshift.study.settings import CHECKPOINT_SUFFIXES, PROGRAM_SUFFIXES
 from scanshift.study.yaml_files import absolute, read_yaml, validated
 
@@ -56,6 +57,18 @@ def _anchor(layer: dict[str, Any], base: Path) -> None:
                 entry[key] = absolute(entry[key], base)
         if isinstance(entry.get("factory"), str):
             _anchor_factory(entry, base)
+        if isinstance(entry.get("protocol"), str):
+            entry["protocol"] = absolute(entry["protocol"], base)
+
+
+def _take_cutoffs(given: dict[str, Any]) -> None:
+    """Every job that makes calls reads the model's `cutoff`, so a protocol's is put there."""
+    models = given.get("models")
+    for name, entry in models.items() if isinstance(models, dict) else ():
+        if isinstance(entry, dict) and isinstance(entry.get("protocol"), str):
+            own = read_protocol(entry["protocol"]).of_model(name)
+            if own.cutoffs and entry.get("cutoff") is None:
+                entry["cutoff"] = own.cutoffs[0]
 
 
 def _merged(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
@@ -78,6 +91,7 @@ def merge_layers(files: Sequence[str | Path], overrides: Mapping[str, Any] | Non
         annotations_base = base if "annotations" in layer else annotations_base
         given = _merged(given, layer)
     given = {key: value for key, value in given.items() if value is not None or key not in COLLECTIONS}
+    _take_cutoffs(given)
     if given.get("synthetic") is not None:
         # Whatever `folder` says: generating into a folder of real slides would overwrite them.
         given["folder"] = absolute(SYNTHETIC_FOLDER, Path.cwd())

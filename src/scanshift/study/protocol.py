@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from scanshift.stats.calls import Rules
 
 FORMAT = 1
+NOT_STATED = "not stated"  # the subgroup of cases whose cell is empty
 
 
 def _several(value: Any) -> Any:
@@ -156,7 +157,7 @@ class Protocol(Judging):
     targets: Texts | None = None
     """The new scanners. By default all others."""
     scanners: dict[Text, ScannerFacts] | None = None
-    """For each scanner, what the record says of it."""
+    """For each scanner, its `make`, `serial` number and `software` version, which the record names."""
     correction: Text | None = None
     """The folder of a correction that is part of the deployment, from the protocol's own folder."""
     columns: dict[Text, Text] | None = None
@@ -182,7 +183,7 @@ class Protocol(Judging):
     sequential: bool | None = None
     """Judge a consecutive series by the sequential test, which may be repeated as often as cases are added."""
     models: dict[Text, Judging] | None = None
-    """For a table with a column `model`: keys from `version` to `looks` that differ for one of them."""
+    """For a table with a column `model`: for each model, its own `version`, call, subgroups and margins."""
 
     _file: dict[str, str] | None = PrivateAttr(None)
 

@@ -15,10 +15,12 @@ from scanshift.base import columns
 from scanshift.base.rows import Findings
 from scanshift.study.config import Config
 from scanshift.study.config_files import COLLECTIONS
+from scanshift.study.protocol import Protocol
+from scanshift.study.protocol_text import SECTIONS
 from scanshift.study.yaml_files import model_in
 
 SCHEMA, README = Path("workflow/schemas/config.schema.yaml"), Path("config/README.md")
-TABLES = Path("docs/tables.md")
+TABLES, PROTOCOL = Path("docs/tables.md"), Path("docs/protocol.md")
 MARK = "<!-- `make reference` writes everything below. -->\n"
 INTRODUCTION = """\
 <!-- `make reference` writes this page from src/scanshift/base/rows. -->
@@ -85,13 +87,21 @@ def _tables(model: type[BaseModel], prefix: str, listed: dict[type[BaseModel], s
             yield from _tables(inner, f"{prefix}{name}.{'NAME.' * (name in COLLECTIONS)}", listed)
 
 
+def _protocol_keys() -> Iterator[str]:
+    for title, keys in SECTIONS.items():
+        yield f"\n### {title}\n\n| Key | Meaning |\n|---|---|"
+        yield from (f"| `{key}` | {' '.join(str(Protocol.model_fields[key].description).split())} |" for key in keys)
+
+
 def generated(root: Path) -> dict[Path, str]:
     introduction = (root / README).read_text(encoding="utf-8").partition(MARK)[0]
+    on_protocols = (root / PROTOCOL).read_text(encoding="utf-8").partition(MARK)[0]
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **Config.model_json_schema()}
     return {
         root / README: introduction + MARK + "\n".join(_tables(Config, "", {})) + "\n",
         root / SCHEMA: yaml.safe_dump(schema, sort_keys=False, allow_unicode=True, width=120),
         root / TABLES: page(),
+        root / PROTOCOL: on_protocols + MARK + "\n".join(_protocol_keys()) + "\n",
     }
 
 

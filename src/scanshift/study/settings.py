@@ -220,6 +220,9 @@ class Model(Trainable):
     cutoff: Annotated[float, Field(allow_inf_nan=False)] | None = None
     """With two classes, the score from which the second is called: its probability, or a slide-level model's own
     score. Losses and changed calls are judged there. By default the likeliest class is called."""
+    protocol: Name | None = None
+    """A protocol's file, by which this model is judged. Its cut-off is the model's, and its margins take the place of
+    those under `acceptance`. Its subgroups are columns of the sheet, and its grades are the classes."""
     classes: Names = []
     """The classes in the order of `checkpoint`'s outputs. By default the study's."""
 

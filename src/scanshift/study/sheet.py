@@ -51,6 +51,7 @@ class Sheet:
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     unsplit: set[str] = field(default_factory=set)  # the units whose split it leaves open
+    rows: list[Row] = field(default_factory=list, repr=False)  # with all their columns, in lower case
 
 
 def patient_unit(patient: str) -> str:
@@ -135,6 +136,7 @@ def read_sheet(path: Path, *, folder: Path | None = None, split_seed: int = 0) -
         if not errors:
             rows[number] = row
 
+    sheet.rows = list(rows.values())
     for column in ("scanner", "label", "specimen", "patient"):
         spellings = _variants((n, row[column].casefold(), row[column]) for n, row in rows.items())
         (sheet.errors if column in ("scanner", "label") else sheet.warnings).extend(

@@ -1,7 +1,7 @@
 """The cases that an acceptance test compares: rescans, or other cases, of a reference scanner and a new one."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from scanshift.base.acceptance_terms import LeftOut, Step
 from scanshift.base.errors import InputError, listing
 from scanshift.scores.scans import SUBGROUP, ScoreTable
 from scanshift.stats.criteria import UNLABELLED
-from scanshift.study.protocol import subgroup
+from scanshift.study.protocol import NOT_STATED, subgroup
 
 HELD_OUT = ("", "test")
 MAX_SUBGROUPS = 50  # of one column
@@ -80,7 +80,13 @@ def _labels(labels: np.ndarray) -> np.ndarray | None:
     return labels if (labels != UNLABELLED).any() else None
 
 
-def subgroups_of(table: ScoreTable, specimens: np.ndarray) -> dict[str, np.ndarray]:
+def in_subgroups(cases: Cases, members: Mapping[str, Collection[str]]) -> Cases:
+    """`members` has the specimens of each subgroup. Other cases have no changed calls, and so no subgroups."""
+    found = {name: pd.Index(cases.specimens).isin(own) for name, own in members.items()} if cases.paired else {}
+    return replace(cases, subgroups={name: among for name, among in found.items() if among.any()})
+
+
+def subgroups_of(table: ScoreTable) -> dict[str, set[str]]:
     """A specimen is in each subgroup that any of its rows names."""
     found = {}
     for column in table.subgroups:
@@ -89,8 +95,7 @@ def subgroups_of(table: ScoreTable, specimens: np.ndarray) -> dict[str, np.ndarr
             raise InputError(f"{table.name}: '{column}' has over {MAX_SUBGROUPS} values, too many for subgroups.")
         named = set().union(*members.drop("", errors="ignore"))
         for value, own in members.items():
-            if (among := pd.Index(specimens).isin(own if value else own - named)).any():
-                found[subgroup(column, str(value) or "not stated")] = among
+            found[subgroup(column, str(value) or NOT_STATED)] = own if value else own - named
     return found
 
 
@@ -162,10 +167,11 @@ def cases_of(table: ScoreTable, reference: str, target: str, *, other_cases: boo
         cases.repeat = None if np.isnan(repeat).all() else repeat
         if ((second := partners(before, held_out(table, target, 1))) >= 0).any():
             cases.new_repeats = np.stack([scores_at(table, own) for own in (np.where(second < 0, -1, rescans), second)])
-        cases.subgroups = subgroups_of(table, cases.specimens)
         if len(others) and not cases.patches:
             cases.others, cases.other_units = table.scores[others["at"]], others["unit"].to_numpy(object)
     else:
         cases.new_specimens, cases.new_units = after["specimen"].to_numpy(object), after["unit"].to_numpy(object)
         cases.labels, cases.new_labels = _labels(before["label"].to_numpy()), _labels(after["label"].to_numpy())
-    return cases
+        if table.subgroups:
+            warnings.append("The subgroups are not judged, since that needs rescans.")
+    return in_subgroups(cases, subgroups_of(table))

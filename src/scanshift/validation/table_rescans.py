@@ -13,7 +13,7 @@ from scanshift.base.storage import Findings, merge, note
 from scanshift.base.tables import matrix, select
 from scanshift.scores.calls import scores_of
 from scanshift.scores.identities import ids
-from scanshift.scores.scans import ScoreTable, joined, parts_of
+from scanshift.scores.scans import FITTED_ON, ScoreTable, joined, parts_of
 from scanshift.stats.calls import Rules
 from scanshift.stats.criteria import UNLABELLED
 from scanshift.validation.acceptance import acceptance_findings
@@ -116,6 +116,15 @@ def judge_table(
             "Specimens have several rows, and no column was found that marks the same image on both scanners. So "
             "changed calls are those of each specimen's mean score, which cannot pass. Name such columns with --match."
         )
+    marks = ids(scans.others["correction"]).iloc[scans.new["position"]] if "correction" in scans.others else pd.Series()
+    if any(mark.endswith(FITTED_ON) for mark in marks.unique()):
+        doubt = Step.FRESH_RESCANS
+        table.warnings.append(
+            f"The scores of '{move['target']}' were corrected, by a correction that was fitted on some of these "
+            "patients. So they cannot pass here. `scanshift accept` leaves those patients out."
+        )
+    elif any(marks.unique()):
+        table.warnings.append(f"The scores of '{move['target']}' were corrected: {listing(marks.unique())}.")
     cases = replace(cases_of(table, *sides), doubt=doubt)
     notes = [*(note(text, warning=False) for text in table.notes), *map(note, table.warnings)]
     return merge([*notes, acceptance_findings(cases, rules, **move)])

@@ -12,6 +12,7 @@ from scanshift.pipeline.planning.paths import RESULTS, Input
 from scanshift.study.acceptance import Acceptance, HeldOutSpecimen, Judged
 from scanshift.study.cohort import class_of
 from scanshift.study.plan import Study
+from scanshift.study.protocol import NOT_STATED, read_protocol, subgroup
 from scanshift.study.settings import Model
 
 # Changed specimens that are pictured for a model and a target. Without a reference, there are many more such moves.
@@ -37,8 +38,25 @@ class Matched:
     logits: Input
 
 
+def _subgroups(study: Study, columns: Iterable[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for column in columns:
+        stated: dict[str, set[str]] = {}
+        for row in study.sheet.rows:
+            stated.setdefault(row["specimen"], set()).add(row.get(column.lower(), ""))
+        for specimen, values in sorted(stated.items()):
+            for value in values - {""} or {NOT_STATED}:
+                found.setdefault(subgroup(column, value), []).append(specimen)
+    return dict(sorted(found.items()))
+
+
 def judged(study: Study, models: Mapping[str, Model]) -> dict[str, Judged]:
-    return {name: Judged(list(study.classes) or model.classes, model.cutoff) for name, model in models.items()}
+    found = {}
+    for name, model in models.items():
+        protocol = read_protocol(model.protocol).of_model(name) if model.protocol else None
+        subgroups = _subgroups(study, protocol.subgroup_columns) if protocol else {}
+        found[name] = Judged(list(study.classes) or model.classes, model.cutoff, protocol, subgroups)
+    return found
 
 
 def matched_between(study: Study, root: str, source: str, target: str) -> Matched | None:

@@ -5,10 +5,12 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
 
+from scanshift.base.acceptance_terms import Check
 from scanshift.base.errors import listing
 from scanshift.pipeline.preflight.facts import StudyFacts
 from scanshift.study.acceptance import Acceptance
 from scanshift.study.plan import Study
+from scanshift.study.protocol import read_protocol
 from scanshift.study.sheet import Slide
 
 ALPHA = 0.05  # as in `stats.calls`, which is too heavy to import at every start of the workflow
@@ -42,6 +44,27 @@ def _labelled(study: Study, scanner: str) -> set[str]:
     return {slide.unit for slide in study.labelled(_tested(study, scanner))}
 
 
+def _protocol_faults(study: Study, name: str, path: str) -> Iterator[str]:
+    """A key that a study cannot honour is refused, so that no record claims it."""
+    protocol, model = read_protocol(path).of_model(name), study.config.models[name]
+    classes, columns = list(study.classes) or model.classes, {key for row in study.sheet.rows for key in row}
+    of_tables = ["correction", "beyond_repeats", "sequential", "other_cases"]
+    if keys := [key for key in of_tables if getattr(protocol, key)]:
+        yield f"a study cannot follow {listing(keys)}. Give its table `slide_scores` to `scanshift accept`"
+    if len(protocol.cutoffs) > 1:
+        yield "a study's model has at most one cut-off. Give its table `slide_scores` to `scanshift accept`"
+    elif protocol.cutoffs and protocol.cutoffs[0] != model.cutoff:
+        yield f"its cut-off is {protocol.cutoffs[0]:g}, and the model's `cutoff` is {model.cutoff:g}. Leave that out"
+    if protocol.reference and protocol.reference != (reference := study.config.reference or model.source):
+        yield f"its reference is '{protocol.reference}'. Set the study's `reference` to that, and not to {reference}"
+    if protocol.grades and protocol.grades != classes:
+        yield f"its grades must be the classes {listing(classes)}, in that order"
+    if absent := [column for column in protocol.subgroup_columns if column.lower() not in columns]:
+        yield f"the sheet has no column {listing(absent)} for its subgroups"
+    if Check.NEW_REPEATS in (protocol.require or ()):
+        yield "it requires `new_repeats`, and a study has one scan of a slide on each scanner"
+
+
 def errors(facts: StudyFacts) -> Iterator[str]:
     study, config = facts.study, facts.config
     if config.reference and config.reference not in study.scanners:
@@ -51,6 +74,8 @@ def errors(facts: StudyFacts) -> Iterator[str]:
     for name, model in config.models.items():
         if config.reference and name not in judged and not model.source:
             yield f"models.{name}: the reference '{config.reference}' has no labelled slides to train it on."
+        if model.protocol:
+            yield from (f"models.{name}.protocol: {fault}." for fault in _protocol_faults(study, name, model.protocol))
         if model.cutoff is None:
             continue
         if len(classes := list(study.classes) or model.classes) > 2:
