@@ -17,6 +17,7 @@ from scanshift import __version__
 from scanshift.base.acceptance_terms import Step
 from scanshift.base.tables import read_tables
 from scanshift.commands.accept import accept
+from scanshift.demo.laboratory import EXPORTS
 from scanshift.demo.scores import TABLES, write_examples
 
 EXAMPLE = ROOT / "examples/rescans.csv"
@@ -163,7 +164,7 @@ def test_plan(words, status, message):
 
 def test_the_examples_are_what_their_generator_writes(tmp_path):
     write_examples(tmp_path)
-    for name in TABLES:
+    for name in [*TABLES, *EXPORTS]:
         assert (tmp_path / name).read_bytes() == (ROOT / "examples" / name).read_bytes()
 
 

@@ -12,7 +12,7 @@ from scipy.special import expit
 from scanshift.base.errors import InputError, listing
 from scanshift.base.storage import whole
 
-ARCHIVE_PATIENTS, GRADED_PATIENTS, KI67_PATIENTS = 600, 360, 240
+ARCHIVE_PATIENTS, GRADED_PATIENTS, KI67_PATIENTS = 600, 360, 400
 GRADES = ["benign", "ISUP 1", "ISUP 2", "ISUP 3", "ISUP 4", "ISUP 5"]
 GRADE_SHARES = [0.34, 0.18, 0.16, 0.11, 0.11, 0.10]
 NO_RESULT = "-999"
@@ -68,8 +68,8 @@ def grades() -> pd.DataFrame:
     """Consecutive biopsies on both scanners. Those near a boundary between two cancer grades often change by one."""
     rng = np.random.default_rng(2)
     steps = rng.choice(len(GRADES), GRADED_PATIENTS, p=GRADE_SHARES)
-    tissue = np.where(steps == 0, rng.uniform(-3, 0.5, len(steps)), steps + rng.uniform(-0.5, 0.5, len(steps)))
-    old, new = np.clip(np.round(tissue + rng.normal(0, 0.03, (2, len(steps)))), 0, len(GRADES) - 1).astype(int)
+    tissue = np.where(steps == 0, -1, np.maximum(1, steps + rng.uniform(-0.5, 0.5, len(steps))))
+    old, new = np.clip(np.round(tissue + rng.normal(0, 0.07, (2, len(steps)))), 0, len(GRADES) - 1).astype(int)
     accessions = [f"B26-{number:04}" for number in range(1, len(steps) + 1)]
     return _export(accessions, "Grade", [GRADES[step] for step in old], [GRADES[step] for step in new])
 
@@ -77,8 +77,8 @@ def grades() -> pd.DataFrame:
 def ki67() -> pd.DataFrame:
     """Consecutive tumours on both scanners, in percent. Two had no result on the old one."""
     rng = np.random.default_rng(3)
-    index = np.minimum(rng.gamma(1.3, 16, KI67_PATIENTS), 95)
-    old, new = np.array([[1], [1.015]]) * index + rng.normal(0, 0.12 + 0.012 * index, (2, len(index)))
+    index = np.minimum(rng.gamma(1.1, 17, KI67_PATIENTS), 95)
+    old, new = np.array([[1], [1.015]]) * index + rng.normal(0, 0.08 + 0.01 * index, (2, len(index)))
     before, after = (["<1%" if value < 1 else f"{value:.1f}%" for value in own] for own in (old, new))
     before[17] = before[150] = NO_RESULT
     return _export([f"K26-{number:04}" for number in range(1, len(index) + 1)], "Ki67", before, after)

@@ -153,7 +153,10 @@ def _sentences(move: Row, criteria: list[dict[Any, Any]]) -> Iterator[str]:
     yield from _circumstances(move)
     needed = [row for row in rows if not is_check(row)]
     if move["verdict"] == Decision.FAIL:
-        yield from _named([row for row in rows if row["verdict"] == Decision.FAIL])
+        # Changes that fail among the old scanner's calls mostly do so among the new one's too.
+        repeated = any(row["verdict"] == Decision.FAIL for row in needed if row["criterion"] in WITHIN_A_CALL)
+        failed = [row for row in rows if row["verdict"] == Decision.FAIL]
+        yield from _named([row for row in failed if not (repeated and row["criterion"] == Kind.CHANGED_IN_NEW_CALL)])
     elif move["verdict"] == Decision.UNDECIDED:
         yield from _named([row for row in needed if row["verdict"] == Decision.UNDECIDED])
     else:

@@ -56,7 +56,10 @@ SECOND_LOOK = (
     "Judging the series again with more cases is a second look, and every look adds to the 5% risk of passing a "
     "harmful scanner."
 )
-GO_SEQUENTIAL = "So add --sequential from here on: that test may be repeated as often as cases are added."
+GO_SEQUENTIAL = (
+    "So go on with the sequential test, which may be repeated as often as cases are added: give --sequential, or "
+    "`sequential: true` in a protocol."
+)
 PLAN_LOOKS = "Next time, say at the start how often you will judge it, such as twice with --looks 2."
 LATER_LOOK = "The limits allow for judging this series {looks} times in all, this one included."
 ANY_LOOK = "Keep them in their order. This test may be repeated as often as cases are added."

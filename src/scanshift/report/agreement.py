@@ -18,6 +18,7 @@ from scanshift.report.criterion_words import (
     criterion_name,
     given,
     of_call,
+    percent_limits,
     rows_of,
     unit_of,
 )
@@ -53,12 +54,10 @@ def _value(rows: pd.DataFrame, move: Row) -> str:
     if row["measure"] in LOSSES.values():
         loss = {"loss": row["estimate"], "loss_low": row["low"], "loss_high": row["high"]}
         return f"{'gain' if row['estimate'] < 0 else 'loss'} of {points(loss, 'loss', gain=row['estimate'] < 0)}"
-    style, scale, unit = PLAIN_NUMBERS.get(row["measure"]), 1, ""
-    if style is None:
-        style, scale, unit = ".1f", 100, "%"
-    elif row["measure"] in (Measure.INTERCEPT, Measure.BLAND_ALTMAN):
-        unit = unit_of(move, difference=True)
-    estimate, low, high = (format(scale * row[column], style) for column in ("estimate", "low", "high"))
+    if row["measure"] not in PLAIN_NUMBERS:
+        return f"{row['estimate']:.1%}{percent_limits(row['low'], row['high'])}"
+    unit = unit_of(move, difference=True) if row["measure"] in (Measure.INTERCEPT, Measure.BLAND_ALTMAN) else ""
+    estimate, low, high = (format(row[column], PLAIN_NUMBERS[row["measure"]]) for column in ("estimate", "low", "high"))
     if row["measure"] == Measure.BLAND_ALTMAN and given(move, "output") == OutputKind.MEASUREMENT:
         return f"{low} to {high}{unit}"  # their middle is the bias, which the criteria give
     return f"{estimate}{unit}" if pd.isna(row["low"]) else f"{estimate}{unit} ({low} to {high})"
@@ -85,7 +84,8 @@ def _measures(results: Results, move: Row, about: str, folded: bool) -> Table:
             rows.append([name.format(call=call, of=of, regression=regression), *sides, _value(both, move)])
     header = ["", f"on {move['source']}", f"on {move['target']}", "between the two"]
     scored = " of the scans that gave a score" if move["n_failed"] else ""
-    return Table(f"Agreement{scored}{about}, {_limits_of(move)}", header, rows, folded)
+    equally = ". Patients weigh equally, however many calls they have" if move["n_units"] != move["n_cases"] else ""
+    return Table(f"Agreement{scored}{about}, {_limits_of(move)}{equally}", header, rows, folded)
 
 
 def _biases(results: Results, move: Row, about: str, folded: bool) -> Table:

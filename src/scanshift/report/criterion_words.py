@@ -32,6 +32,14 @@ CRITERIA = {
     Kind.NEW_REPEATS: "{changed} between two scans on the new scanner",
     Kind.BIAS: "bias {where}",
 }
+EVERY_CALL = {
+    Kind.CHANGED_IN_CALL: "{changed} within each {group}",
+    Kind.EXCESS_IN_CALL: "{changed} beyond repeats within each {group}",
+    Kind.NET_CHANGE: "net change in the share of each {group}",
+    Kind.SENSITIVITY_LOSS: "loss in sensitivity for each {group}",
+    Kind.SPECIFICITY_LOSS: "loss in specificity for each {group}",
+    Kind.CHANGED_IN_NEW_CALL: "{changed} within each {group} on the new scanner",
+}
 
 
 def rows_of(table: pd.DataFrame, move: Row) -> pd.DataFrame:
@@ -77,10 +85,15 @@ def of_call(call: Any) -> str:
     return "" if pd.isna(call) or call == "positive" else f" for {call}"
 
 
-def criterion_name(criterion: Row) -> str:
+def criterion_name(criterion: Row, *, every_call: bool = False) -> str:
+    """With `every_call`, one name for this criterion and its like for the other calls."""
     kind, call, major = criterion["criterion"], criterion["call"], given(criterion, "major_only")
     calls, threshold = NOUNS.get(given(criterion, "output"), "calls"), given(criterion, "threshold")
-    name = CRITERIA[kind].format(
+    template = (CRITERIA | EVERY_CALL if every_call else CRITERIA)[kind]
+    if kind == Kind.MAJOR and given(criterion, "output") == OutputKind.MEASUREMENT:
+        template = "results that crossed several thresholds"
+    name = template.format(
+        group="range" if calls == "results" else calls.removesuffix("s"),
         calls=calls,
         one_call=calls.removesuffix("s"),
         changed="major changes" if major else "changed",
@@ -107,6 +120,13 @@ def rounded_percent(share: float, outwards: Callable[[float], int], digits: int 
 
 def limit(share: float, outwards: Callable[[float], int]) -> str:
     return f"{rounded_percent(share, outwards):.1f}%"
+
+
+def percent_limits(low: float, high: float) -> str:
+    """What follows an estimate in percent or points: its limits, rounded outwards, if it has any."""
+    if not math.isfinite(high - low):
+        return ""
+    return f" ({rounded_percent(low, math.floor):z.1f} to {rounded_percent(high, math.ceil):z.1f})"
 
 
 def changed_share(row: Row) -> str:

@@ -19,7 +19,7 @@ LIMITS = (
     "bar lies beyond."
 )
 COUNTED = {Decision.FAIL: "failed", Decision.UNDECIDED: "undecided", Decision.PASS: "passed"}
-CHECKED = {Decision.FAIL: "shown", Decision.UNDECIDED: "not shown", Decision.PASS: "ruled out"}
+CHECKED = {Decision.FAIL: "shown", Decision.UNDECIDED: "not ruled out", Decision.PASS: "ruled out"}
 MAX_MARGINS = 12  # a chart is at most this many margins wide, unless an estimate lies further out
 BIAS_MARGINS = 2  # to either side of no bias, likewise
 
@@ -45,7 +45,9 @@ def _bar(row: Row, shares: Sequence[Row]) -> Bar:
     return Bar(
         name=criterion_name(row),
         verdict=row["verdict"],
-        found=f"{shown['estimate']} ({shown['limits']})" if row["n_units"] else shown["estimate"],
+        found=f"{shown['estimate']} ({shown['limits'].removesuffix(' points')})"
+        if row["n_units"]
+        else shown["estimate"],
         margin_text=shown["margin"],
         zero=place(0),
         low=place(np.fmax(row["low"], left)),
@@ -68,9 +70,14 @@ def bars_of(criteria: pd.DataFrame) -> list[Bar]:
 
 
 def verdict_of(results: Results, move: Row, *, next_step: str | None = None) -> Verdict:
-    """The card of one row of `acceptance`. A command with advice of its own gives `next_step`."""
-    criteria, next_step = results.criteria, next_step or advice(move, results.provenance.get("drawn"))
-    return Verdict(move["verdict"], title(move), reason(move, criteria), next_step, _bars(criteria_of(criteria, move)))
+    """The card of one row of `acceptance`. A command with advice of its own gives `next_step`.
+
+    The record of `accept` lists every further check. A study has much else to say, and lists those that show harm.
+    """
+    rows, next_step = criteria_of(results.criteria, move), next_step or advice(move, results.provenance.get("drawn"))
+    if results.config.get("command") != "accept":
+        rows = [row for row in rows if not is_check(row) or row["verdict"] == Decision.FAIL]
+    return Verdict(move["verdict"], title(move), reason(move, results.criteria), next_step, _bars(rows))
 
 
 def tally(verdicts: Sequence[str]) -> str:

@@ -8,10 +8,10 @@ import pandas as pd
 from scanshift.base.acceptance_terms import Design, Kind, OutputKind
 from scanshift.base.tables import Row
 from scanshift.report.acceptance_words import case_of, tolerance_of
-from scanshift.report.criterion_words import amounts, criterion_name, given, is_check, unit_of
+from scanshift.report.criterion_words import amounts, counted, criterion_name, given, is_check, unit_of
 
 NOT_A_STANDARD = "No margin is a regulator's, and this record is no approval by one."
-MAX_ALIKE = 2  # more criteria than this that differ only in their call or subgroup are named once
+MAX_ALIKE = 2  # calls or subgroups that are named one by one
 
 
 def _grades(move: Row, names: Sequence[str], cutoffs: Sequence[str]) -> str:
@@ -21,44 +21,50 @@ def _grades(move: Row, names: Sequence[str], cutoffs: Sequence[str]) -> str:
         text = f"the grades {', '.join(names)}"
         text += "" if numbered else f", divided at the scores {', '.join(cutoffs)}"
     if steps := given(move, "major_steps"):
-        text += f". A change is major if it is by {steps:g} grades or more"
+        text += f". A change is major if it is by {counted(steps, 'grade', 'grades')} or more"
     if boundaries := given(move, "major_boundaries"):
-        text += f", or crosses into or out of {boundaries} and above"
+        text += f", or if it crosses the boundary below {boundaries}"
     return text
 
 
 def call_text(move: Row, names: Sequence[str] = ()) -> str:
     """`names` are the calls' own, from the lowest."""
     cutoffs, output = (given(move, "cutoff") or "").split(), given(move, "output")
+    tolerance, text = tolerance_of(move), "the likeliest class"
+    if output == OutputKind.GRADES or (len(cutoffs) > 1 and output != OutputKind.MEASUREMENT):
+        text = _grades(move, names, cutoffs)
+    elif cutoffs:
+        text = f"positive at {cutoffs[0]} or more"
     if output == OutputKind.MEASUREMENT:
         thresholds = ", ".join(f"{float(cutoff):g}{unit_of(move)}" for cutoff in cutoffs)
-        parts = [f"a measurement, for which crossing a threshold ({thresholds}) is a change"] if cutoffs else []
-    elif output == OutputKind.GRADES or len(cutoffs) > 1:
-        parts = [_grades(move, names, cutoffs)]
-    else:
-        parts = [f"positive at {cutoff} or more" for cutoff in cutoffs]
-    if tolerance := tolerance_of(move):
-        parts.append(f"a difference of more than {tolerance} is a change")
+        ways = [thresholds and f"crosses a threshold ({thresholds})", tolerance and f"moves by more than {tolerance}"]
+        text = f"a measurement, which has changed if it {', or if it '.join(filter(None, ways))}"
+    elif tolerance:
+        text += f". A score that moves by more than {tolerance} has changed too"
     whose = "patient, as the highest of their slides" if case_of(move) == "patient" else case_of(move)
-    return f"Call, by {whose}: {'; '.join(parts) or 'the likeliest class'}."
+    return f"Call, by {whose}: {text}."
 
 
 def _listed(rows: Sequence[Row]) -> str:
+    """Criteria that differ only in their call, or only in their subgroup, are named once if they are many."""
     alike: dict[object, list[Row]] = {}
     for row in rows:
-        alike.setdefault((row["criterion"], row["margin"], bool(given(row, "subgroup"))), []).append(row)
+        key = row["criterion"], row["margin"], given(row, "threshold"), bool(given(row, "subgroup"))
+        alike.setdefault(key, []).append(row)
     texts = []
     for group in alike.values():
-        names = list(dict.fromkeys(map(criterion_name, group)))
-        if len(names) > MAX_ALIKE and group[0]["criterion"] != Kind.BIAS:
-            names = [f"{names[0]}, and likewise for the other {len(names) - 1},"]
-        texts += [f"{name} {amounts(group[0])['margin']}" for name in names]
-    return "; ".join(texts)
+        many_calls, many_subgroups = (
+            len({given(row, key) for row in group}) > MAX_ALIKE for key in ("call", "subgroup")
+        )
+        for row in group:
+            name = criterion_name({**row, "subgroup": "subgroups"} if many_subgroups else row, every_call=many_calls)
+            texts.append(f"{name}{':' if row['criterion'] == Kind.BIAS else ''} {amounts(row)['margin']}")
+    return "; ".join(dict.fromkeys(texts))
 
 
 def margins_text(criteria: Sequence[Row]) -> Iterator[str]:
     """Those that someone set, and those that were left at scanshift's defaults."""
-    headings = {False: "Set by the laboratory", True: "scanshift's defaults", None: "Used"}
+    headings = {False: "Set by the laboratory", True: "At scanshift's defaults", None: "Used"}
     for default, heading in headings.items():
         if rows := [row for row in criteria if given(row, "margin_is_default") is default]:
             yield f"{heading}: {_listed(sorted(rows, key=is_check))}."

@@ -32,8 +32,8 @@ def when_fixed(provenance: Row) -> str:
     if changed := list(_changed_since(provenance)):
         return f"No: {changed[-1]}"
     if provenance.get("protocol_file"):
-        return "Not shown. The rescans were not drawn under this file, so only its own approval can show its date."
-    return "Not shown. There is no protocol file: the settings were given when the rescans were judged."
+        return "Not known. scanshift can tell only for rescans that it draws. Enter the protocol's approval below."
+    return "Not known. There is no protocol file: the settings were given when the rescans were judged."
 
 
 def protocol_file(provenance: Row) -> str | None:
@@ -54,6 +54,16 @@ def scanner_text(protocol: Row, scanner: str) -> str | None:
 def is_identified(protocol: Row, scanners: Sequence[str]) -> bool:
     facts = [(protocol.get("scanners") or {}).get(scanner) or {} for scanner in scanners]
     return all(own.get("serial") and own.get("software") for own in facts)
+
+
+def export_text(protocol: Row) -> Iterator[str]:
+    """How the protocol has a laboratory's own headers and values read."""
+    if columns := protocol.get("columns"):
+        yield f"Columns: {', '.join(f'“{header}” is the {name}' for name, header in columns.items())}."
+    if values := protocol.get("values"):
+        yield f"Values: {', '.join(f'“{text}” is {number:g}' for text, number in values.items())}."
+    if codes := protocol.get("no_result"):
+        yield f"No result: {', '.join(f'“{code}”' for code in codes)}."
 
 
 def correction_text(correction: Row | None) -> Iterator[str]:

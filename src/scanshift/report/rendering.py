@@ -1,7 +1,9 @@
 """From sections to one self-contained HTML file. It imports no section, so a command pays only for its own."""
 
 import base64
+import hashlib
 import io
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -74,6 +76,12 @@ def _with_commands(text: str) -> Markup:
     return Markup(re.sub(r"`(scanshift [a-z]+)`", r"<code>\1</code>", str(escape(text))))
 
 
+def _footer(results: Results) -> str:
+    """Ties each printed page to its run, so that it cannot be taken for another record's."""
+    digest = hashlib.sha256(json.dumps(results.provenance, default=str).encode()).hexdigest()
+    return f"{results.config.get('date', '')} Run {digest[:10]}".strip()
+
+
 def write_page(
     results: Results, sections: Mapping[str, Section], title: str, path: str | Path, figures: str | Path
 ) -> None:
@@ -87,6 +95,7 @@ def write_page(
     environment.filters["with_commands"] = _with_commands
     page = environment.get_template("page.html.j2").render(
         heading=title,
+        footer=_footer(results),
         sections={name: blocks for name, blocks in built.items() if blocks},
         folded={name for name, build in sections.items() if isinstance(build, Folded)},
         synthetic=results.config.get("synthetic"),

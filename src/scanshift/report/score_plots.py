@@ -63,11 +63,11 @@ def _old_against_new(sheet: PanelSheet, box: Box, rows: pd.DataFrame) -> None:
     if pd.notna(move["slope"]):
         ends = np.sort(np.clip((np.array(span) - move["intercept"]) / move["slope"], *span))
         sheet.line(panel.x(ends), panel.y(move["intercept"] + move["slope"] * ends), FITTED, 1.2)
-    what = move["measured_in"] if pd.notna(move["measured_in"]) else "score"
-    what = "percentiles" if move["design"] in UNPAIRED else what
+    what = "percentiles" if move["design"] in UNPAIRED else "score"
+    unit = f" ({move['measured_in']})" if pd.notna(move["measured_in"]) else ""
     source, target = _scanners(move)
-    panel.x_axis(f"{what} on {source}")
-    panel.y_axis(f"{what} on {target}")
+    panel.x_axis(f"{what} on {source}{unit}")
+    panel.y_axis(f"{what} on {target}{unit}")
 
 
 def _bland_altman(sheet: PanelSheet, box: Box, rows: pd.DataFrame) -> None:
@@ -98,7 +98,7 @@ def score_plots(results: Results, *, brief: bool) -> Iterator[Plot]:
     if acceptance["design"].isin(UNPAIRED).all():
         caption = "The two scanners' scores, percentile by percentile."
     if acceptance["cutoff"].notna().any():
-        caption += " Black lines are cut-offs."
+        caption += f" Black lines are {'thresholds' if plotted['regression'].notna().all() else 'cut-offs'}."
     if points["slope"].notna().any():
         caption += f" Blue is the {' or '.join(plotted['regression'].dropna().map(REGRESSIONS).unique())} line."
     if drawn:

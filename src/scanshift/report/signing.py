@@ -66,8 +66,9 @@ def _origins(results: Results) -> Iterator[tuple[str, str]]:
         yield "Input", "\n".join([entry["input"], *_digests(entry)])
     for entry in provenance["weights"]:
         yield "Weights", "\n".join([entry.get("source") or entry.get("folder", ""), *_digests(entry)])
-    if "command" in results.config and len(told := notes[notes["level"] == "note"]):
-        yield "How it was read", " ".join(told["text"])
+    told = [*words.export_text(provenance.get("protocol") or {}), *notes["text"][notes["level"] == "note"]]
+    if "command" in results.config and told:
+        yield "How it was read", " ".join(told)
     if earlier := provenance.get("earlier"):
         yield "Earlier records", "\n".join(words.earlier_text(earlier))
     yield "Software", ", ".join(f"{name} {own}" for name, own in provenance["versions"].items())

@@ -7,6 +7,7 @@ import pandas as pd
 from scanshift.base.acceptance_terms import Step
 from scanshift.base.tables import Row
 from scanshift.base.terms import Harm
+from scanshift.report.criterion_words import percent_limits
 
 MEASURED = "F1, measured"  # in the column `loss_kind`
 TERMINAL_WIDTH = 100
@@ -54,10 +55,10 @@ def next_step_text(step: Step, count: float | None = None) -> str:
 
 def points(row: Row, column: str, *, gain: bool = False) -> str:
     """A loss with its limits, as every page shows one; or the same with its sign turned, as a `gain`."""
-    value, low, high = (100 * row[column + end] for end in ("", "_low", "_high"))
+    value, low, high = (row[column + end] for end in ("", "_low", "_high"))
     if gain:
         value, low, high = -value, -high, -low
-    return f"{value:z.1f} points" if pd.isna(low) else f"{value:z.1f} points ({low:z.1f} to {high:z.1f})"
+    return f"{100 * value:z.1f} points{percent_limits(low, high)}"
 
 
 def losses_text(row: Row, class_measure: str, cases: str) -> str:

@@ -10,7 +10,7 @@ from scanshift.base.acceptance_terms import Measure, OutputKind
 from scanshift.base.rows.acceptance import AcceptanceMeasure, AcceptanceRow, CallCount
 from scanshift.base.storage import Findings
 from scanshift.stats.acceptance import AcceptanceResult
-from scanshift.stats.calls import FAILED, Rules, count_calls, is_major
+from scanshift.stats.calls import FAILED, Rules, changed_calls, count_calls, is_major
 from scanshift.stats.concordance import Figure, Side, WeightedCases, as_judged, describe, weighted_kappa
 from scanshift.stats.criteria import ScannerCases
 from scanshift.stats.regression import method_line
@@ -95,6 +95,12 @@ def _figures(cases: Cases, before: ScannerCases, after: ScannerCases, rules: Rul
     return figures
 
 
+def _only_calls_changed(before: ScannerCases, after: ScannerCases, rules: Rules) -> bool:
+    """No scan failed, and no score moved beyond a tolerance while its call stayed."""
+    changed = changed_calls(before.scores, after.scores, rules)
+    return bool((changed == (before.calls != after.calls)).all() and (after.calls != FAILED).all())
+
+
 def figures_of(
     cases: Cases,
     before: ScannerCases,
@@ -117,7 +123,7 @@ def figures_of(
     if result.design.is_sequential:
         kept = Measure.BLAND_ALTMAN  # its limits are of the cases, and not of an estimate
         figures = [own if own.measure == kept else replace(own, low=np.nan, high=np.nan) for own in figures]
-    only_calls = rules.tolerance is None and not (after.calls == FAILED).any()
+    only_calls = cases.paired and _only_calls_changed(before, after, rules)
     scanners = {Side.REFERENCE: source, Side.NEW: target, Side.BOTH: None}
     measures = []
     for figure in (as_judged(own, result, only_calls=only_calls) for own in figures):
