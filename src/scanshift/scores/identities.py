@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +15,18 @@ from scanshift.study.splits import SPELLINGS
 
 ABOUT = (*REQUIRED, "patient", "label", "split")
 LIKE_PATIENT = re.compile(r"(patients?|pat|case|subject|donor|participant)[ _.-]?(id|no|nr|number|name)?|pid|mrn", re.I)
+# What a spreadsheet makes of an id, or adds below a table.
+SPOILT = {
+    r"\d([.,]\d+)?E\+\d\d": "look like long numbers that a spreadsheet rounded",
+    r"[1-9]\d{14}0+": "end in zeros after 15 digits, which is all that a spreadsheet keeps",
+    r"\d{1,2}[-. ]+(?:MONTH)|(?:MONTH)[-. ]+\d\d|(19|20)\d\d-[01]\d-[0-3]\d|\d\d?/\d\d?/20\d\d": (
+        "look like dates, which a spreadsheet makes of ids such as 12-3"
+    ),
+    r"#[A-Z/0]+[!?]?|#{3,}|Err:\d+": "are a spreadsheet's errors",
+    r"(grand )?total|sum|mean|average|median|std?dev|sd": "look like a summary below the table",
+}
+MONTHS = "Jan|Feb|Mar|Mrz|Apr|May|Mai|Jun|Jul|Aug|Sep|Oct|Okt|Nov|Dec|Dez"
+FILE_SUFFIX = re.compile(r"(\.ome)?\.(svs|ndpi|mrxs|tiff?|isyntax|scn|bif|czi|dcm|h5|pt)$")
 
 
 def ids(column: pd.Series) -> pd.Series:
@@ -57,6 +70,34 @@ def _splits(about: pd.DataFrame, path: Path | str) -> pd.Series:
     return about["unit"].map(of_unit).astype("string").fillna("")
 
 
+def _spoilt(about: pd.DataFrame) -> Iterator[str]:
+    for column in ("specimen", "patient"):
+        values = about[column].drop_duplicates()
+        for form, what in SPOILT.items():
+            found = values[values.str.fullmatch(form.replace("MONTH", MONTHS), case=False)]
+            if len(found) and (not form.startswith("[1-9]") or len(found) == (values.str.len() > 15).sum()):
+                yield f"The {column}s {listing(found)} {what}. Scans may then be joined or paired wrongly."
+
+
+def _bare(specimen: str) -> str:
+    """Without what often differs between two exports: leading zeros, punctuation, letter case and a file's suffix."""
+    words = re.findall(r"[^\W\d_]+|\d+", FILE_SUFFIX.sub("", re.sub(r"[.,]0$", "", specimen.casefold())))
+    return " ".join(word.lstrip("0") or "0" for word in words)
+
+
+def _nearly_paired(about: pd.DataFrame) -> Iterator[str]:
+    scans = about.drop_duplicates(["scanner", "specimen"])
+    lone = scans[scans.groupby("specimen")["scanner"].transform("size") < scans["scanner"].nunique()]
+    lone = lone.assign(bare=lone["specimen"].map(_bare), folded=lone["specimen"].str.casefold())
+    lone = lone[~lone.duplicated(["scanner", "bare"], keep=False)].drop_duplicates("folded")
+    if len(near := lone[lone.duplicated("bare", keep=False)].sort_values("bare", kind="stable")):
+        first, second = near.head(2).itertuples()
+        yield (
+            f"{near['bare'].nunique():,} specimens are not paired, since their ids differ slightly: '{first.specimen}' "
+            f"on '{first.scanner}' and '{second.specimen}' on '{second.scanner}'. Spell them alike if they are one."
+        )
+
+
 def _warnings(frame: pd.DataFrame, about: pd.DataFrame) -> list[str]:
     """What may silently change which rows are paired, or which are independent."""
     found = [
@@ -65,6 +106,7 @@ def _warnings(frame: pd.DataFrame, about: pd.DataFrame) -> list[str]:
         for column in ("specimen", "patient")
         if len(alike := _alike(about[column]))
     ]
+    found += [*_spoilt(about), *_nearly_paired(about)]
     unnamed = about[about["patient"].str.lower().isin(NO_PATIENT)]
     for patient, count in unnamed.groupby("patient")["specimen"].nunique().items():
         if count > 1:

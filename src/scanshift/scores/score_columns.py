@@ -1,5 +1,6 @@
 """Which columns of a table hold its scores, the classes behind them, and what its labels mean."""
 
+import os
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -16,6 +17,10 @@ from scanshift.study.stored_features import is_feature_file
 CLASS_PREFIX = re.compile(r"^(p|prob|probability|score)[_ ]", re.I)
 SUM_TOLERANCE = 0.02  # probabilities are often saved with two or three digits
 UNNAMED = re.compile(r"Unnamed: \d+|index")  # a saved row number
+# Numbers that describe a row of a register, such as REDCap's, and are no scanner's scores.
+ABOUT_A_RECORD = re.compile(
+    r"(.*[ _])?(id|nr|complete|timestamp)|redcap_.*|.*___\w+|#|no\.?|row|record|age|year|block|accession", re.I
+)
 NO_LABEL = ("na", "n/a", "nan", "#n/a")
 TRUTH_VALUES = {"false": "0", "true": "1"}
 Classified = tuple[np.ndarray, list[str], pd.Series]  # a column of probabilities for each class, the classes, labels
@@ -74,8 +79,9 @@ def score_columns(frame: pd.DataFrame, score: str | None, path: str) -> list[str
 
 
 def scanner_columns(frame: pd.DataFrame, scanners: Sequence[str] | None, path: str) -> list[str]:
-    """Of a wide table: those named, or else every column with numbers."""
-    chosen = list(dict.fromkeys(scanners)) if scanners else numeric_columns(frame)
+    """Of a wide table: those named, or else every column with numbers that is not known to describe the row."""
+    chosen = list(dict.fromkeys(scanners or ()))
+    chosen = chosen or [name for name in numeric_columns(frame) if not ABOUT_A_RECORD.fullmatch(name)]
     if absent := [name for name in chosen if name not in frame]:
         raise InputError(f"{path} has no column `scanner`, and none named {listing(absent)}; found {listing(frame)}.")
     if not chosen or ("score" in frame and not scanners):
@@ -85,13 +91,21 @@ def scanner_columns(frame: pd.DataFrame, scanners: Sequence[str] | None, path: s
     return chosen
 
 
+def _without_shared_words(classes: Sequence[str]) -> list[str]:
+    """STAMP names the classes `high` and `low` of the target `status` as `status_high` and `status_low`."""
+    start = re.sub(r"[^_ .:-]*$", "", os.path.commonprefix(list(classes)))
+    end = re.sub(r"[^_ .:-]*$", "", os.path.commonprefix([own[::-1] for own in classes]))[::-1]
+    return [own.removeprefix(start).removesuffix(end) for own in classes]
+
+
 def position(name: str, classes: Sequence[str]) -> int | None:
     """Of a class, by its name in any letter case, its column's name, or its number from 0."""
     folded = [own.casefold() for own in classes]
-    for spelling in (name.casefold(), CLASS_PREFIX.sub("", name).casefold()):
-        if spelling in folded:
-            return folded.index(spelling)
-    numbered = any(own.isdecimal() for own in classes)  # then a number is a name, never a position
+    bare = _without_shared_words(folded)
+    for names, spelling in ((folded, name), (folded, CLASS_PREFIX.sub("", name)), (bare, name)):
+        if spelling.casefold() in names:
+            return names.index(spelling.casefold())
+    numbered = any(own.isdecimal() for own in bare)  # then a number is a name, never a position
     return int(name) if name.isdecimal() and int(name) < len(classes) and not numbered else None
 
 

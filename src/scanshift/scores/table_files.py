@@ -2,12 +2,10 @@
 
 import csv
 import gzip
-import io
 import re
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, time
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO, TypeAlias
 from zipfile import BadZipFile
@@ -18,6 +16,7 @@ import pyarrow as pa
 
 from scanshift.base.errors import InputError, listing
 from scanshift.base.spreadsheets import MAX_TITLE_ROWS, column_name, find_header
+from scanshift.scores.workbooks import Workbook
 
 if TYPE_CHECKING:
     from pyarrow.parquet import ParquetFile
@@ -28,11 +27,21 @@ KNOWN = (*REQUIRED, "patient", "label", "split", "path", "scan", "date", "batch"
 MISSING = ("", "na", "n/a", "nan", "#n/a", "null", "none", "-", "<na>")
 MAX_CSV_BYTES = 20_000_000_000
 MAX_LINE_CHARACTERS = 10_000_000
-MAX_WORKBOOK_BYTES = 200_000_000
 CELLS_IN_A_PART = 2_000_000
 WIDE = 64  # columns. More are features, for which single precision will do
 DECIMAL_COMMA = r"^([-+]?\d*),(\d+(?:[eE][-+]?\d+)?)$"
 MAYBE_THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
+PERCENT = r"^([-+]?[\d.,]+)\s*%$"
+# What a text among numbers tells of its cause, and the remedy. The last fits any.
+ADVICE = {
+    r"=.*": "It is a formula that was never calculated. Open the file in a spreadsheet, and save it.",
+    r"#.*|Err:\d+": "It is a spreadsheet's error, or its column was too narrow. Mend or empty the cell.",
+    r"\d+[-/.]\d+[-/.]\d+.*|\d+[-. ]+[A-Za-z]{3}|[A-Za-z]{3}[-. ]+\d+": (
+        "A spreadsheet makes such a date of a number with the other decimal mark. Use the export as it was before."
+    ),
+    r"[-+]?\d[\d.,'\s]+": "Save the numbers without a separator of thousands.",
+    r".*": "A protocol can give it a number under `values`, or list it under `no_result`: see `scanshift protocol`.",
+}
 
 Source: TypeAlias = Path | pd.DataFrame
 
@@ -58,10 +67,11 @@ def as_text(column: pd.Series) -> pd.Series:
 
 
 def as_numbers(column: pd.Series) -> np.ndarray:
-    """Floats, with NaN for every cell that is not a number. Dates are not numbers."""
+    """Floats, with NaN for every cell that is not a number. Dates are not numbers, and 23% is 0.23."""
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(float, na_value=np.nan)
-    text = as_text(column).str.replace("−", "-").str.replace(DECIMAL_COMMA, r"\1.\2", regex=True)
+    text = as_text(column).str.replace("−", "-").str.replace(PERCENT, r"\1e-2", regex=True)
+    text = text.str.replace(DECIMAL_COMMA, r"\1.\2", regex=True)
     readable = pd.to_numeric(text, errors="coerce").notna().to_numpy()
     values = np.full(len(column), np.nan)
     values[readable] = text[readable].astype(float)  # exact, so that a score typed as the cut-off equals it
@@ -73,7 +83,15 @@ def numbers(frame: pd.DataFrame, column: str, path: Path | str) -> np.ndarray:
     values = as_numbers(frame[column])
     odd = as_text(frame[column][~np.isfinite(values)])
     if len(odd := odd[~odd.str.lower().isin(MISSING)]):
-        raise InputError(f"{path}, row {odd.index[0]}: '{odd.iloc[0]}' in '{column}' is not a finite number.")
+        advice = next(text for form, text in ADVICE.items() if re.fullmatch(form, odd.iloc[0], re.S))
+        raise InputError(f"{path}, row {odd.index[0]}: '{odd.iloc[0]}' in '{column}' is not a finite number. {advice}")
+    if frame[column].dtype == object and (values > 1).any():
+        percent = as_text(frame[column]).str.endswith("%").to_numpy()
+        if percent.any() and (bare := ~percent & (values > 1)).any():
+            raise InputError(
+                f"{path}, row {frame.index[bare][0]}: {values[bare][0]:g} in '{column}' has no percent sign, and other "
+                "cells have one. Write all alike, or use a protocol, under which 23% is 23."
+            )
     if frame.attrs.get("delimiter") == ",":
         text = as_text(frame[column])
         commas = text[text.str.contains(",")]
@@ -210,30 +228,23 @@ def _parquet_parts(path: Path, required: Collection[str], parse_numbers: bool) -
 
 def _workbook(path: Path, required: Collection[str]) -> pd.DataFrame:
     """The one worksheet that has the required columns."""
-    import openpyxl
-
-    if path.stat().st_size > MAX_WORKBOOK_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_WORKBOOK_BYTES // 10**6} MB. Save it as CSV.")
-    try:
-        book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
-    except (KeyError, SyntaxError) as error:  # a zip file of something else, or damaged XML
-        raise InputError(f"{path} cannot be read as an Excel workbook: {error}.") from None
-    header_rows: dict[str, int] = {}
-    for sheet in book.worksheets:
-        sheet.reset_dimensions()  # some programs state a size of one cell
-        for number, row in enumerate(islice(sheet.values, MAX_TITLE_ROWS)):
-            if set(required) <= {column_name(cell_text(cell)) for cell in row}:
-                header_rows.setdefault(sheet.title, number)
-    if not header_rows:
-        raise InputError(f"{path}: none of the sheets {listing(book.sheetnames)} has the columns {listing(required)}.")
-    if len(header_rows) > 1:
-        raise InputError(f"{path}: the sheets {listing(header_rows)} each hold a table. Save the one to use by itself.")
-    [(title, number)] = header_rows.items()
-    rows = [dict(enumerate(map(cell_text, row))) for row in book[title].values]  # they differ in length
-    cells = pd.DataFrame(rows, dtype=object).fillna("")
+    book = Workbook(path)
+    headers = book.headers(lambda row: set(required) <= {column_name(cell_text(cell)) for cell in row})
+    if not headers:
+        titles = listing(book.book.sheetnames)
+        raise InputError(f"{path}: none of the sheets {titles} has the columns {listing(required)}.")
+    if len(headers) > 1:
+        raise InputError(f"{path}: the sheets {listing(headers)} each hold a table. Save the one to use by itself.")
+    [(title, number)] = headers.items()
+    sheet = book.read(title, number)
+    rows = [{column: cell_text(cell) for column, cell in row.items()} for row in sheet.rows]
+    cells = pd.DataFrame(rows, dtype=object).fillna("").sort_index(axis=1)
     cells.index += 1
     header = list(cells.iloc[number])
-    return _named(_without_fillers(cells.iloc[number + 1 :], header), _names(header, required, path))
+    frame = _named(_without_fillers(cells.iloc[number + 1 :], header), _names(header, required, path))
+    if hidden := frame.index.intersection(sheet.hidden).tolist():
+        frame.attrs["hidden_rows"] = hidden
+    return frame
 
 
 def table_parts(
