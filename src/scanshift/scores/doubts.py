@@ -205,5 +205,7 @@ def about_rules(table: ScoreTable, cutoffs: Sequence[float], tolerance: float | 
     if len(cutoffs) and not any(scores.min() < cutoff <= scores.max() for cutoff in cutoffs):
         found.append(f"The cut-off {cutoffs[0]:g} lies outside all scores ({_range(scores)}). Is it on their scale?")
     elif len(cutoffs) and 0 < min(cutoffs) <= max(cutoffs) < 1 and scores.min() >= 0 and scores.median() > 10:
-        found.append(f"The cut-off {cutoffs[0]:g} looks like a fraction, and the scores ({_range(scores)}) like percent.")
+        found.append(
+            f"The cut-off {cutoffs[0]:g} looks like a fraction, and the scores ({_range(scores)}) like percent."
+        )
     return found

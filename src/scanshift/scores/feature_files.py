@@ -1,4 +1,4 @@
-"""One slide's features, as CLAM, TRIDENT and STAMP write them: `.h5` or `.pt`."""
+"""One slide's features, as CLAM, TRIDENT and STAMP write them, as AnnData, or as NumPy arrays."""
 
 import re
 import shutil
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import h5py
 import numpy as np
@@ -15,13 +16,15 @@ from scanshift.base.sampling import subset
 from scanshift.base.storage import whole
 from scanshift.scores.table_files import cell_text
 from scanshift.scores.torch_files import Tensor, load_arrays, save_arrays, with_values
-from scanshift.study.stored_features import HDF5_SUFFIXES, is_feature_file
+from scanshift.study.stored_features import HDF5_SUFFIXES, NUMPY_SUFFIXES, is_feature_file
 
-FEATURE_KEYS = ("features", "feats")  # CLAM and TRIDENT; STAMP
+FEATURE_KEYS = ("features", "feats", "X")  # CLAM and TRIDENT; STAMP; AnnData
 MAX_VALUES = 2_000_000_000  # of one file: over a million patches of the widest encoders
 STAMP_CODE_HASH = re.compile(r"-[0-9a-f]{8}$")
 # What a file may say of its patches, and how a message names it.
 GEOMETRY = {"patch_size": "patch size in pixels", "magnification": "magnification", "tile_um": "patch size in µm"}
+TOOLS = {"extractor": "STAMP", "target_magnification": "TRIDENT", "base_width": "LazySlide"}  # by what only it states
+NARROWEST = 5  # features of a bare array; fewer are positions
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,19 @@ class FeatureFile:
     magnification: float | None = None  # that the patches were cut at
     tile_um: float | None = None  # a patch's side on the glass
     extent: float | None = None  # a patch's side in level-0 pixels
+    level: float | None = None  # of the pyramid, at which `patch_size` counts
+    overlap: float | None = None  # pixels
+    tool: str | None = None
+    stored_as: str = "float32"
+
+
+def plain_name(encoder: str) -> str:
+    """The same for all spellings of an encoder.
+
+    >>> plain_name("chief_ctranspath-0a1b2c3d") == plain_name("CHIEF-CTransPath")
+    True
+    """
+    return re.sub(r"[-_ ]", "", STAMP_CODE_HASH.sub("", encoder).casefold())
 
 
 def _feature_key(stored: Mapping[str, Any], path: Path) -> str:
@@ -51,6 +67,8 @@ def _feature_key(stored: Mapping[str, Any], path: Path) -> str:
 def _patches_by_features(data: Any, path: Path) -> tuple[int, int]:
     """One vector is a slide's embedding, and some published files have a leading axis of length 1."""
     shape = getattr(data, "shape", None)
+    if isinstance(data, h5py.Group):
+        raise InputError(f"{path} holds a sparse matrix or a group. Save the features as a dense array.")
     if not shape or data.dtype.kind not in "fiu" or len(shape) > 3 or (len(shape) == 3 and shape[0] != 1):
         raise InputError(f"{path}: the features must be numbers, patches by features; their shape is {shape}.")
     if data.size > MAX_VALUES:
@@ -101,12 +119,44 @@ def _feature_file(
         patch_size=_stated_number(attributes, "patch_size", "tile_size_px"),
         magnification=_stated_number(attributes, "target_magnification"),
         tile_um=_stated_number(attributes, "tile_size_um", "tile_size"),
-        extent=_stated_number(attributes, "patch_size_level0"),
+        extent=_stated_number(attributes, "patch_size_level0", "base_width"),
+        level=_stated_number(attributes, "patch_level"),
+        overlap=_stated_number(attributes, "overlap"),
+        tool=next((tool for key, tool in TOOLS.items() if key in attributes), None),
+        stored_as=data.dtype.name,
     )
 
 
 def _values(item: Any) -> Any:
     return item.values() if isinstance(item, Tensor) else item
+
+
+def _arrays_in(path: Path) -> Any:
+    """Of any file but HDF5: one array, or several by name."""
+    if path.suffix.lower() not in NUMPY_SUFFIXES:
+        return load_arrays(path)
+    try:
+        content = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(content, np.ndarray):
+            return content
+        with content:
+            return {name: array[()] for name, array in content.items()}
+    except (ValueError, EOFError, BadZipFile) as error:
+        raise InputError(f"{path} cannot be read as an array of numbers: {error}") from None
+
+
+def _named(content: Any) -> dict[str, Any]:
+    return content if isinstance(content, dict) else {"features": content}
+
+
+def _tile_spec(stored: h5py.File) -> dict[str, Any]:
+    """What LazySlide says of its tiles, under the other tools' names."""
+    spec = {key: own[()] for key, own in stored.get("uns/tile_spec", {}).items() if getattr(own, "shape", None) == ()}
+    width, mpp = _stated_number(spec, "width"), _stated_number(spec, "mpp")
+    if not width:
+        return {}
+    extent = round(width * (_stated_number(spec, "base_downsample") or 1))
+    return {"patch_size": width, "base_width": extent, "tile_size_um": width * mpp if mpp else None}
 
 
 def read_features(path: str | Path, cap: int | None = None, seed: int = 0) -> FeatureFile:
@@ -121,27 +171,30 @@ def read_features(path: str | Path, cap: int | None = None, seed: int = 0) -> Fe
     if not path.is_file():
         raise InputError(f"There is no feature file at {path}.")
     if path.suffix.lower() not in HDF5_SUFFIXES:
-        content = load_arrays(path)
-        named = content if isinstance(content, dict) else {"features": content}
+        named = _named(_arrays_in(path))
         data = _values(named[_feature_key(named, path)])
         return _feature_file(path, data, _values(named.get("coords")), named, cap, seed)
     try:
-        with h5py.File(path) as stored:
-            data, coords = stored[_feature_key(stored, path)], stored.get("coords")
+        with h5py.File(path, locking=False) as stored:  # some network file systems have no locks
+            data, coords = stored[_feature_key(stored, path)], stored.get("coords", stored.get("obsm/spatial"))
             attributes = {**stored.attrs, **(coords.attrs if coords is not None else {}), **data.attrs}
-            return _feature_file(path, data, coords, attributes, cap, seed)
+            return _feature_file(path, data, coords, attributes | _tile_spec(stored), cap, seed)
     except OSError as error:
         raise InputError(f"{path} cannot be read as HDF5: {error}.") from None
 
 
 def holds_features(path: Path) -> bool:
     """CLAM and TRIDENT keep files of patch positions beside those of features. A damaged file counts, to be named."""
-    if path.suffix.lower() not in HDF5_SUFFIXES:
-        return is_feature_file(path)
     try:
-        with h5py.File(path) as stored:
+        if path.suffix.lower() in NUMPY_SUFFIXES:
+            named = _named(_arrays_in(path))
+            widths = [np.shape(named[key])[-1:] for key in FEATURE_KEYS if key in named]
+            return any(width >= (NARROWEST,) or width == (0,) for width in widths) if widths else "coords" not in named
+        if path.suffix.lower() not in HDF5_SUFFIXES:
+            return is_feature_file(path)
+        with h5py.File(path, locking=False) as stored:
             return any(key in stored for key in FEATURE_KEYS) or "coords" not in stored
-    except OSError:
+    except (OSError, InputError):
         return True
 
 
@@ -159,33 +212,40 @@ def rewrite_features(
 ) -> None:
     """Copy a feature file to `out` with new `features` (patches x features), in its own names, shape and type.
 
-    `attributes` are added to an HDF5 file; a `.pt` file has no place for them. Writing a `.pt` file imports torch.
+    `attributes` are added to an HDF5 file; the others have no place for them. Writing a `.pt` file imports torch.
     """
     path = Path(path)
     with whole(out) as scratch:
         if path.suffix.lower() in HDF5_SUFFIXES:
             shutil.copyfile(path, scratch)
-            with h5py.File(scratch, "r+") as stored:
+            with h5py.File(scratch, "r+", locking=False) as stored:
                 data = stored[_feature_key(stored, path)]
                 _check_fit(data, features, path)
                 data[...] = features.reshape(data.shape)
                 stored.attrs.update(attributes or {})
             return
-        content = load_arrays(path)
-        named = content if isinstance(content, dict) else {"features": content}
+        content = _arrays_in(path)
+        named = _named(content)
         key = _feature_key(named, path)
         _check_fit(_values(named[key]), features, path)
         named[key] = with_values(named[key], features)
-        save_arrays(scratch, named if isinstance(content, dict) else named[key])
+        if path.suffix.lower() not in NUMPY_SUFFIXES:
+            save_arrays(scratch, named if isinstance(content, dict) else named[key])
+            return
+        with scratch.open("wb") as stream:
+            if isinstance(content, dict):
+                np.savez(stream, **named)
+            else:
+                np.save(stream, named[key])
 
 
 def _first_with_each(files: Iterable[FeatureFile], field: str) -> dict[Any, Path]:
-    found: dict[Any, Path] = {}
+    found: dict[Any, tuple[Any, Path]] = {}
     for file in files:
         value = file.features.shape[1] if field == "width" else getattr(file, field)
         if value is not None:
-            found.setdefault(value, file.path)
-    return found
+            found.setdefault(plain_name(value) if field == "encoder" else value, (value, file.path))
+    return dict(found.values())
 
 
 def _examples(found: Mapping[Any, Path]) -> str:

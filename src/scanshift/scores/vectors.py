@@ -14,6 +14,7 @@ from scanshift.base.errors import InputError, listing
 from scanshift.base.logs import progress
 from scanshift.scores.column_families import EMBEDDINGS, NARROW, PROBABILITIES, Columns, holds_lists, stacked_vectors
 from scanshift.scores.feature_files import FeatureFile, agreement, read_features
+from scanshift.scores.feature_kinds import Summary, require_one_kind
 from scanshift.scores.feature_sheets import is_feature_folder, lists_feature_files, read_feature_sheet
 from scanshift.scores.identities import ABOUT, LIKE_PATIENT, identities
 from scanshift.scores.score_columns import exact_numbers, rows_sum_to_one
@@ -148,20 +149,23 @@ def _stated(file: FeatureFile) -> str:
 
 def _from_files(path: Path, cap: int | None, pooled: bool) -> Vectors:
     sheet, warnings = read_feature_sheet(path)
-    gathered, counts = _Growing(), []
+    gathered, counts, summaries = _Growing(), [], []
     stated: list[FeatureFile] = []  # without their rows
     first: FeatureFile | None = None
-    for file, specimen in progress(list(zip(sheet["file"], sheet["specimen"], strict=True)), "feature files"):
+    for file, scanner, specimen in progress(sheet[["file", "scanner", "specimen"]].to_numpy(), "feature files"):
         read = read_features(file, cap, derive_seed(specimen))
         stated.append(replace(read, features=read.features[:0].copy(), coords=None))
         if read.n_patches:
             first = first or stated[-1]
             agreement([first, read])
+            summaries.append(Summary.of(scanner, specimen, read))
             gathered.add(read.features.mean(axis=0, keepdims=True, dtype=float) if pooled else read.features)
         counts.append(min(1, read.n_patches) if pooled else len(read.features))
     if lost := sorted(set(sheet["scanner"]) - set(sheet["scanner"][np.array(counts) > 0])):
         raise InputError(f"{path}: no feature file of the scanners {listing(lost)} holds a patch.")
     assert first
+    if not pooled:  # a monitor compares no scanner with another
+        warnings += require_one_kind(summaries)
     rows = sheet.loc[sheet.index.repeat(counts)]
     described = [*ABOUT, "unit", "path"]
     width = gathered.values.shape[1]
@@ -211,6 +215,8 @@ def read_vectors(
     if isinstance(source, Path) and is_feature_folder(source):
         if kind == PROBABILITIES:
             raise InputError(f"{source} holds feature files, which are embeddings and not probabilities.")
+        if columns:
+            raise InputError(f"--columns chooses among a table's columns, and {source} holds feature files.")
         return _from_files(source, cap, pooled)
     sample, parts = _sample(table_parts(source, parse_numbers=True), name)
     found = Columns(sample, name)

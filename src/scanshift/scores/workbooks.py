@@ -20,9 +20,7 @@ LITERAL = re.compile(r'"[^"]*"|[\\_*].')  # in a number's format. A percent sign
 # What openpyxl does not tell of a sheet that it streams.
 MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="(\w+:\w+)"')
 HIDDEN = re.compile(rb'<(?:\w+:)?row (?=[^>]*\bhidden="(?:1|true)")[^>]*?\br="(\d+)"')
-UNCALCULATED = re.compile(
-    rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f(?:[^>]*/>|[^>]*>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
-)
+UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f(?:[^>]*/>|[^>]*>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 NO_RESULT = "=(a formula without a result)"
 
 

@@ -7,8 +7,9 @@ from scanshift.study.config import Config
 from scanshift.study.config_files import DEFAULT_ENCODERS
 from scanshift.study.settings import Encoder, Model
 
-HDF5_SUFFIXES = (".h5", ".hdf5")
-SUFFIXES = (*HDF5_SUFFIXES, ".pt", ".pth")
+HDF5_SUFFIXES = (".h5", ".hdf5", ".h5ad")
+NUMPY_SUFFIXES = (".npy", ".npz")
+SUFFIXES = (*HDF5_SUFFIXES, ".pt", ".pth", *NUMPY_SUFFIXES)
 UNNAMED = "features"  # the encoder's name, where the study gives none
 STORED = Encoder(weights="feature files")
 

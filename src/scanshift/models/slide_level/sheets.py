@@ -13,7 +13,8 @@ from scanshift.base.logs import progress
 from scanshift.models.device import CPU, Device
 from scanshift.models.slide_level.models import SlideModel, open_model
 from scanshift.models.slide_level.outputs import Output
-from scanshift.scores.feature_files import agreement, read_features
+from scanshift.scores.feature_files import read_features
+from scanshift.scores.feature_kinds import read_headers
 from scanshift.scores.feature_sheets import read_feature_sheet
 from scanshift.study.networks import module_file, split_factory
 from scanshift.study.settings import FACTORY
@@ -94,8 +95,8 @@ def open_sheet(
     ['scanner', 'specimen', 'patient', 'label', 'split', 'score']
     """
     rows, warnings = read_feature_sheet(sheet)
-    headers = [read_features(file, cap=1) for file in rows["file"]]
-    warnings += agreement(headers)
+    headers, doubts = read_headers(rows[["file", "scanner", "specimen"]].to_numpy())
+    warnings += doubts
     filled = [header for header in headers if header.n_patches]
     if not filled:
         raise InputError(f"None of the feature files in {sheet} holds a patch.")

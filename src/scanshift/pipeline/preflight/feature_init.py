@@ -9,9 +9,10 @@ from typing import Any
 from scanshift.base.errors import InputError, listing
 from scanshift.pipeline.preflight import draft as drafting
 from scanshift.pipeline.preflight.draft import Draft, deal_splits, resamples_for
-from scanshift.pipeline.preflight.file_names import chosen_files, compiled, identify, locate, reconcile
+from scanshift.pipeline.preflight.file_names import compiled, identify, reconcile
 from scanshift.pipeline.preflight.inventory import Inventory, Reason
 from scanshift.scores.feature_files import holds_features
+from scanshift.scores.feature_folders import chosen_files, locate
 from scanshift.study.sheet import Row
 from scanshift.study.stored_features import HDF5_SUFFIXES, is_feature_file
 

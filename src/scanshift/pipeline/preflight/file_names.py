@@ -1,21 +1,17 @@
-"""The scanner and specimen of each file, from its path, which may hold folders of CLAM, TRIDENT or STAMP."""
+"""The scanner and specimen of each file, from its path."""
 
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from scanshift.base.errors import InputError, listing
 from scanshift.pipeline.preflight.inventory import SLIDE_SUFFIX
+from scanshift.scores.feature_folders import specimen_in
 from scanshift.study.sheet import Row
 
 FIELDS = ("scanner", "specimen", "patient", "label", "organ")
-CLAM = ("h5_files", "pt_files")  # the same features twice; the first has their coordinates
-TRIDENT = re.compile(r"[\d.]+x_\d+px_\d+px_overlap")  # holds a folder for each encoder
-TRIDENT_SLIDE_VECTORS = "slide_features_"
-STAMP = re.compile(r".+-[0-9a-f]{8}")  # the encoder, and a hash of STAMP's code
 
 
 def compiled(pattern: str) -> re.Pattern[str]:
@@ -48,8 +44,7 @@ def _by_folders(relative: Path, specimen: str | None) -> Row:
     scanner = relative.parts[0]
     # Below a scanner's folder, a further folder is a specimen with several images.
     name = specimen or (relative.parts[1] if len(relative.parts) > 2 else SLIDE_SUFFIX.sub("", relative.name))
-    bare = re.sub(rf"^{re.escape(scanner)}[_ -]|[_ -]{re.escape(scanner)}$", "", name, flags=re.I)
-    return {"scanner": scanner, "specimen": bare or name}
+    return {"scanner": scanner, "specimen": specimen_in(name, scanner)}
 
 
 def identify(relative: Path, pattern: re.Pattern[str] | None, specimen: str | None = None) -> Row | None:
@@ -78,43 +73,3 @@ def reconcile(rows: Collection[Row]) -> Iterator[str]:
         for row in rows:
             row["specimen"] = f"{row['patient']}/{row['specimen']}"
         yield f"Several patients have a specimen {listing(recurring)}, so each specimen's id starts with its patient."
-
-
-@dataclass(frozen=True)
-class Located:
-    """A feature file's path, split into the user's own part and the tool's."""
-
-    own: Path
-    run: str  # the tool's folders that name an encoder and its settings; empty for CLAM's
-    tool: str | None
-
-
-def locate(relative: Path) -> Located:
-    """
-    >>> locate(Path("old/20x_256px_0px_overlap/features_uni_v1/case_12.h5")).own.as_posix()
-    'old/case_12.h5'
-    """
-    own, run, tool = list[str](), list[str](), None
-    folders = iter(relative.parts[:-1])
-    for name in folders:
-        if name in CLAM:
-            tool = "CLAM"
-        elif TRIDENT.fullmatch(name):
-            tool, run = "TRIDENT", [*run, name, next(folders, "")]
-        elif STAMP.fullmatch(name) and not name.rpartition("-")[2].isdecimal():  # eight digits are a date
-            tool, run = "STAMP", [*run, name]
-        else:
-            own.append(name)
-    return Located(Path(*own, relative.name), "/".join(run), tool)
-
-
-def chosen_files(files: Sequence[Path], wanted: str | None) -> list[Path]:
-    """Of relative paths, those with a folder named like `wanted`. Without it, TRIDENT's slide vectors come last."""
-    if not wanted:
-        return [file for file in files if TRIDENT_SLIDE_VECTORS not in locate(file).run] or list(files)
-    chosen = [file for file in files if f"/{wanted.strip('/')}/" in f"/{file.as_posix()}"]
-    chosen = chosen or [file for file in files if wanted in file.parent.as_posix()]
-    if not chosen:
-        folders = sorted({locate(file).run or file.parent.name for file in files})
-        raise InputError(f"No folder of features is named like '{wanted}'; found {listing(folders)}.")
-    return chosen

@@ -8,6 +8,7 @@ from scanshift.base.errors import InputError, listing
 from scanshift.base.lookups import cached
 from scanshift.models.slide_level.bags import by_specimen, specimen_label
 from scanshift.scores.feature_files import agreement, read_features
+from scanshift.scores.feature_kinds import SAMPLED, Summary, require_one_kind
 from scanshift.study.plan import Study
 from scanshift.study.sheet import FILE_COLUMNS
 from scanshift.study.stored_features import is_feature_file, reads_features
@@ -25,15 +26,17 @@ class FeatureFacts:
 
 
 def _read_headers(study: Study) -> FeatureFacts:
-    facts, headers = FeatureFacts(), []
+    facts, headers, summaries = FeatureFacts(), [], []
     for slide in sorted(study.slides, key=lambda slide: slide.row):
         try:
             if is_feature_file(slide.file) and os.path.exists(slide.file):  # an absent one is reported as a slide is
-                headers.append(read_features(slide.file, cap=1))
+                file = read_features(slide.file, cap=SAMPLED)
+                summaries += [Summary.of(slide.scanner, slide.specimen, file)] if file.n_patches else []
+                headers.append(summaries[-1].file if file.n_patches else file)
         except InputError as error:
             facts.errors.append(f"{os.path.basename(study.config.slides)}, row {slide.row}: {error}")
     try:
-        facts.warnings = agreement(headers)
+        facts.warnings = agreement(headers) + require_one_kind(summaries)
     except InputError as error:
         facts.errors += error.problems
     filled = [header for header in headers if header.n_patches]
@@ -45,7 +48,7 @@ def _read_headers(study: Study) -> FeatureFacts:
 
 def probe_feature_files(study: Study) -> FeatureFacts:
     files = [slide.file for slide in study.slides]
-    rows = [slide.row for slide in study.slides]
+    rows = [(slide.row, slide.scanner, slide.specimen) for slide in study.slides]
     return FeatureFacts(**cached("feature_files", files, lambda: asdict(_read_headers(study)), key=rows))
 
 
