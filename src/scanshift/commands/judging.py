@@ -18,6 +18,7 @@ from scanshift.base.storage import Findings, merge, note
 from scanshift.commands.publishing import digests_of
 from scanshift.correction.folder import StoredCorrections, load_corrections
 from scanshift.correction.validated import correct_features, described, fitted_units, with_correction
+from scanshift.scores.doubts import about_rules
 from scanshift.scores.scans import ScoreTable
 from scanshift.scores.tables import read_scores
 from scanshift.stats.calls import Rules
@@ -165,13 +166,14 @@ def open_scores(
     if reference is None:
         raise InputError("Name the scanner in use with --reference, or give a --protocol that does.")
     stored = load_corrections(protocol.correction) if protocol.correction else None
+    reading = protocol.reading() | {"for_verdict": True}
     if model or factory:
         from scanshift.validation.model_scores import ScoredSheet  # imports torch
 
-        sheet = ScoredSheet(source, protocol.reading(), model, factory, output, as_names(classes))
+        sheet = ScoredSheet(source, reading, model, factory, output, as_names(classes))
     elif output != "auto" or classes:
         raise InputError("--output and --classes describe a --model.")
-    table = _of_model(sheet.table() if sheet else read_scores(source, **protocol.reading()), protocol)
+    table = _of_model(sheet.table() if sheet else read_scores(source, **reading), protocol)
     named_after = model or ("model" if isinstance(source, pd.DataFrame) else source)
     in_table = table.about["model"].iloc[0] if table.about["model"].nunique() == 1 else ""
     name = protocol.name or in_table or Path(named_after).name.partition(".")[0] or "model"
@@ -184,6 +186,9 @@ def open_scores(
     for own, scans in replace(scored, table=table).models.items():
         rules, keys = scored.rules_of(own), protocol.of_model(scans.about["model"].iloc[0] or own)
         _require_scale(scans, rules, numbered=bool(keys.grades and not keys.cutoffs))
+        warnings += about_rules(
+            scans, rules.cutoffs.tolist(), rules.tolerance, has_range=bool(keys.range or keys.grades)
+        )
     if stored and len(scored.models) > 1:
         raise InputError(f"A correction is for one model, and {table.name} has several. Choose it with --name.")
     if stored:

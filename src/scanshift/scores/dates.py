@@ -19,7 +19,7 @@ COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[T_ -]?\d\d[\d:.]*\s?(?:Z|[
 UNIX_TIME = re.compile(r"1[0-8]\d{8}(\d{3}|\.\d+)?")
 TIME_OF_DAY = re.compile(r"(?:[T:]|,? +(?:at )?)\d{1,2}(?:[:.]\d\d){1,2}(?:[.,:]\d+)?(?: ?(?i:[ap]m))?( ?[-+A-Z]\S*)*")
 WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +", re.I)
-SEPARATORS = re.compile(r"(?:[-/., ]| de(?= ))+")
+SEPARATORS = re.compile(r"(?: de(?= )|[-/., ])+")
 SERIAL, SERIAL_ZERO = re.compile(r"[3-6]\d{4}([.,]\d+)?"), date(1899, 12, 30)  # a date that lost its format in Excel
 YEARS = range(1980, 2100)
 LONGEST_TABLE = timedelta(10 * 365)

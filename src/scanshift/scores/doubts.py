@@ -6,6 +6,7 @@ Where a verdict would be meaningless, the doubt is a question. All others are wa
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, timedelta
 from itertools import combinations
 
@@ -24,7 +25,7 @@ FEWEST = 10  # scores, from which their usual range is known
 FAR = 10  # times the range of all other scores
 UNLIKE = 20  # between two scanners' typical scores
 SHEET_ROWS = (65_536, 1_048_576)  # the most that old and new spreadsheets hold
-NO_RESULT = "If it means no result, empty those cells, or list it under `no_result` in a protocol."
+NO_RESULT = "If it means no result, empty those cells, or list it under `no_result` in a protocol (--no-result)."
 
 
 def _place(table: ScoreTable, rows: np.ndarray) -> str:
@@ -46,6 +47,8 @@ def codes_among(scores: np.ndarray) -> list[float]:
     distinct = np.unique(scores)
     round_ones = distinct[np.round(distinct, 3) == distinct]
     suspects = [value for value in round_ones.tolist() if CODE.fullmatch(f"{value:.12g}")]
+    if sum(-10 < value < 0 for value in suspects) > 3:  # whole numbers on both sides of 0
+        suspects = [value for value in suspects if abs(value) > 10]
     rest = scores[~np.isin(scores, suspects)]
     if len(rest) < FEWEST or not np.ptp(rest):
         return []
@@ -127,12 +130,22 @@ def _between_scanners(table: ScoreTable) -> Iterator[str]:
             )
 
 
-def about_scores(table: ScoreTable) -> list[str]:
-    """Class probabilities have been checked by their sums."""
-    if table.scores.ndim > 1:
+def _of_one_score(table: ScoreTable) -> list[ScoreTable]:
+    """Each model's scans. Class probabilities are checked by their sums instead."""
+    if table.classes:
         return []
-    models = table.by_model().values()
-    return [text for own in models for check in (_odd_values, _between_scanners) for text in check(own)]
+    return list(replace(table, scores=table.scores.ravel()).by_model().values())
+
+
+def about_values(table: ScoreTable, *, refuse: bool) -> list[str]:
+    """Before rows are joined, since a mean would hide a code."""
+    for own in _of_one_score(table) if refuse else []:
+        _refuse_codes(own)
+    return [text for own in _of_one_score(table) for text in _odd_values(own)]
+
+
+def about_scanners(table: ScoreTable) -> list[str]:
+    return [text for own in _of_one_score(table) for text in _between_scanners(own)]
 
 
 def about_file(frame: pd.DataFrame, columns: Sequence[str]) -> Iterator[str]:
@@ -171,13 +184,14 @@ def _refuse_codes(table: ScoreTable) -> None:
         if _is_fractional(rest) or LONG_CODE.fullmatch(f"{code:g}"):
             raise InputError(
                 f"{table.name} has the score {code:g} ({_place(table, scores == code)}), and all others run from "
-                f"{rest.min():.3g} to {rest.max():.3g}. {NO_RESULT} If it is a real score, state the protocol's `range`."
+                f"{rest.min():.3g} to {rest.max():.3g}. {NO_RESULT} If it is real, state the protocol's `range`."
             )
 
 
 def refuse_strangers(table: ScoreTable, reference: str) -> None:
     """Of a wide table whose new scanners were not named: a column such as `age` is none."""
-    sides = _by_scanner(table) if table.wide and len(table.scanners) > 2 else {}
+    several = table.wide and len(table.scanners) > 2 and table.about["model"].nunique() == 1
+    sides = _by_scanner(table) if several else {}
     if strangers := [name for name, own in sides.items() if _on_unlike_scales(sides.get(reference, own), own)]:
         raise InputError(
             f"{table.name}: the columns {listing(strangers)} are not on the scale of '{reference}', and may be no "
@@ -186,9 +200,7 @@ def refuse_strangers(table: ScoreTable, reference: str) -> None:
 
 
 def about_rules(table: ScoreTable, cutoffs: Sequence[float], tolerance: float | None, *, has_range: bool) -> list[str]:
-    """Refuse one model's scores or rules where no change could show. A stated range settles what the scale is."""
-    if table.scores.ndim == 1 and not has_range:
-        _refuse_codes(table)
+    """Refuse rules under which no change in one model's scores could show. A stated range settles what the scale is."""
     scores = pd.Series(table.scores[~table.failed].ravel())
     if len(scores) < FEWEST:
         return []

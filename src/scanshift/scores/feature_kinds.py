@@ -1,4 +1,4 @@
-"""Whether two scanners' feature files are of one kind. If not, their difference is the pipeline's, not the scanner's."""
+"""Whether two scanners' feature files are of one kind. If not, the scanner is not why they differ."""
 
 import re
 from collections import defaultdict

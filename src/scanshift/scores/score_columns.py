@@ -1,9 +1,9 @@
 """Which columns of a table hold its scores, the classes behind them, and what its labels mean."""
 
-import os
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -91,10 +91,15 @@ def scanner_columns(frame: pd.DataFrame, scanners: Sequence[str] | None, path: s
     return chosen
 
 
+def _shared_start(texts: Sequence[str]) -> str:
+    places = takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
+    return "".join(letters[0] for letters in places)
+
+
 def _without_shared_words(classes: Sequence[str]) -> list[str]:
     """STAMP names the classes `high` and `low` of the target `status` as `status_high` and `status_low`."""
-    start = re.sub(r"[^_ .:-]*$", "", os.path.commonprefix(list(classes)))
-    end = re.sub(r"[^_ .:-]*$", "", os.path.commonprefix([own[::-1] for own in classes]))[::-1]
+    start = re.sub(r"[^_ .:-]*$", "", _shared_start(classes))
+    end = re.sub(r"[^_ .:-]*$", "", _shared_start([own[::-1] for own in classes]))[::-1]
     return [own.removeprefix(start).removesuffix(end) for own in classes]
 
 

@@ -85,7 +85,7 @@ def numbers(frame: pd.DataFrame, column: str, path: Path | str) -> np.ndarray:
     if len(odd := odd[~odd.str.lower().isin(MISSING)]):
         advice = next(text for form, text in ADVICE.items() if re.fullmatch(form, odd.iloc[0], re.S))
         raise InputError(f"{path}, row {odd.index[0]}: '{odd.iloc[0]}' in '{column}' is not a finite number. {advice}")
-    if frame[column].dtype == object and (values > 1).any():
+    if not pd.api.types.is_numeric_dtype(frame[column]) and (values > 1).any():
         percent = as_text(frame[column]).str.endswith("%").to_numpy()
         if percent.any() and (bare := ~percent & (values > 1)).any():
             raise InputError(

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from scanshift.base.errors import InputError, listing
+from scanshift.scores import doubts
+from scanshift.scores.absences import with_absent_scans
 from scanshift.scores.exports import numbered_labels, read_export, translated
 from scanshift.scores.identities import identities, ids
 from scanshift.scores.scans import SUBGROUP, ScoreTable, joined, numbered_scans, parts_of
@@ -101,6 +103,7 @@ def read_scores(
     date_order: str | None = None,
     match: Sequence[str] = (),
     protocol: Protocol | None = None,
+    for_verdict: bool = False,
 ) -> ScoreTable:
     """Read a model's scores from CSV, `.csv.gz`, Parquet, Excel or a DataFrame.
 
@@ -120,6 +123,8 @@ def read_scores(
     date_order : `dmy`, `mdy` or `ymd`, for dates such as 03/04/2026
     match : where a scan has several rows that are not to be joined, the columns that mark the same image or patch
     protocol : for its `columns`, `no_result`, `values`, grades and subgroups. Its `reading()` gives all options
+    for_verdict : on the protocol's `reference`. Codes among the scores are then refused and not only named, and
+        `missing` also says what a specimen without a row on a new scanner is
 
     >>> table = read_scores(pd.DataFrame({"specimen": ["a", "b"], "old": [0.1, 0.9], "new": [0.2, 0.8]}))
     >>> table.scanners, table.scores.tolist()
@@ -145,6 +150,11 @@ def read_scores(
     no_result = unscored[columns].to_numpy()
     if wide and not scanners and (empty := _empty_columns(frame, [*columns, *describing])):
         warnings.append(f"The columns {listing(empty)} are empty, and are not taken for scanners.")
+    warnings += doubts.about_file(frame, columns)
+    if not parse_dates:
+        warnings += doubts.about_dates(frame, date_order, name)
+    if positive is not None and "label" not in frame and (wide or len(columns) == 1):
+        warnings.append("--positive has no effect: no label is read, and a higher score is always the positive one.")
     if wide:
         frame = _unpivoted(frame, columns, missing, name, no_result)
     about, cautions = identities(frame, name)
@@ -181,11 +191,17 @@ def read_scores(
     table = table[kept]
     if parse_dates and "date" in frame:
         frame = frame.assign(date=about["date"].to_numpy())
-    scans, doubts = numbered_scans(frame[kept], name, date_order)
+    scans, order = numbered_scans(frame[kept], name, date_order)
     table.about[["model", "scan"]] = scans.reset_index(drop=True)
-    table.warnings += doubts
+    table.warnings += order + doubts.about_values(table, refuse=for_verdict and not protocol.range)
     table = joined(table, aggregate)
     table.about["label"] = _specimens_labels(table.about, name)
     if table.classes is None:
         table.scores = table.scores[:, 0]
+    table.warnings += doubts.about_scanners(table)
+    if for_verdict and protocol.reference:
+        if not scanners:
+            doubts.refuse_strangers(table, protocol.reference)
+        if not protocol.other_cases:
+            table = with_absent_scans(table, protocol.reference, missing)
     return table
