@@ -27,6 +27,7 @@ dependencies:
       - pyarrow==27.0.0
       - pydantic==2.14.4
       - pydicom==3.0.2
+      - python-dateutil==4.0.0
       - pyyaml==6.0.5
       - requests==2.34.2
       - safetensors==0.8.0
