@@ -64,6 +64,7 @@ class Step(StrEnum):
     FRESH_RESCANS = "fresh_rescans"  # the correction was fitted on every rescanned patient
     UNSTEADY_SCANNER = "unsteady_scanner"  # failed only because two scans on the new scanner disagree
     REGISTRATION = "registration"  # would fail, but imperfect registration alone changes that many calls
+    LOOKS_HARMFUL = "looks_harmful"  # the criteria are met, and a sequential check is beyond its margin unproven
     NEXT_ROUND = "next_round"  # of drawn rescans
     ROUND_OPEN = "round_open"  # listed slides are still absent
     ARCHIVE_USED_UP = "archive_used_up"

@@ -42,6 +42,8 @@ STEPS = {
     "chooses them from your archive.",
     Step.REGISTRATION: "Do not go live on this result. Laying two scans over one another is never exact, and that "
     "alone changes about as many patch calls. Judge the model by its calls on whole slides.",
+    Step.LOOKS_HARMFUL: "The criteria are met, but a check for harm lies beyond its margin. Do not go live until that "
+    "is settled. Keep rescanning{about}.",
     Step.NEXT_ROUND: "Rescan the {listed}. Add their scores to your table of rescans, and run this command again.",
     Step.ROUND_OPEN: "This round is not complete. Rescan the {listed}, add their scores, and run this command again. "
     "If a slide cannot be found, write `not found` as its score.",
@@ -50,7 +52,7 @@ STEPS = {
 }
 MANY_PATIENTS = 2000
 SO_MANY = "It takes so many because an estimate lies close to its margin. A correction may move it away."
-TOPPING_UP = (Step.MORE_RESCANS, Step.MORE_LABELLED, Step.MISSING_CALL)
+TOPPING_UP = (Step.MORE_RESCANS, Step.MORE_LABELLED, Step.MISSING_CALL, Step.LOOKS_HARMFUL)
 CONSECUTIVE = "Take consecutive cases, since choosing them by their call biases the result."
 SECOND_LOOK = (
     "Judging the series again with more cases is a second look, and every look adds to the 5% risk of passing a "
@@ -62,7 +64,7 @@ GO_SEQUENTIAL = (
 )
 PLAN_LOOKS = "Next time, say at the start how often you will judge it, such as twice with --looks 2."
 LATER_LOOK = "The limits allow for judging this series {looks} times in all, this one included."
-ANY_LOOK = "Keep them in their order. This test may be repeated as often as cases are added."
+ANY_LOOK = "This test may be repeated as often as cases are added."
 
 
 def _on_judging_again(move: Row) -> str:
@@ -80,7 +82,7 @@ def _step(move: Row, drawn: Row) -> str:
     if more is not None:
         count = f"{more:,.0f}"
         about = f": perhaps {count} more {patients}, if such cases are as rare as they seem"
-        if step == Step.ARCHIVE_USED_UP:
+        if step in (Step.ARCHIVE_USED_UP, Step.LOOKS_HARMFUL):
             about = f", and about {count} more {patients} would probably settle it"
     listed = "slides in to_rescan.csv"
     if drawn.get("n_next"):

@@ -10,6 +10,7 @@ from scanshift.stats.classification import DeLongResult, delong_test
 from scanshift.stats.mmd import mmd_test
 from scanshift.stats.permutation import PermutationResult, holm
 from scanshift.stats.planning import plan_labelled, plan_rescans
+from scanshift.stats.sequential import SequentialResult, sequential_acceptance
 from scanshift.stats.univariate import chi2_test, ks_test, rank_sum_test
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "DeLongResult",
     "Decision",
     "PermutationResult",
+    "SequentialResult",
     "acceptance_test",
     "chi2_test",
     "delong_test",
@@ -26,4 +28,5 @@ __all__ = [
     "plan_labelled",
     "plan_rescans",
     "rank_sum_test",
+    "sequential_acceptance",
 ]

@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 
 from scanshift.base.acceptance_terms import DEFAULT_MARGINS, Check, Decision, Design, Step
 from scanshift.base.errors import InputError
+from scanshift.stats.betting import Series
 from scanshift.stats.calls import FAILED, Cutoff, Rules, as_scores, calls_of, changed_calls, count_calls
 from scanshift.stats.criteria import UNLABELLED, Counts, Kind, ScannerCases, losses
 from scanshift.stats.design import BlockDesign
 from scanshift.stats.limits import Share, Tally
-from scanshift.stats.questions import PairedScans, Question, change_counts, of_patients, questions
+from scanshift.stats.questions import PairedScans, Question, changes, of_patients, questions
 
 MAX_MORE = 100_000  # patients; past this, collecting more is no advice
 PROBABLY = 0.8416  # standard deviations of bad luck that `more_needed` allows for: four times in five suffice
@@ -205,6 +206,8 @@ def _concluded(
 def _on_other_cases(before: ScannerCases, after: ScannerCases, rules: Rules) -> AcceptanceResult:
     if after.scores.shape[1:] != before.scores.shape[1:]:
         raise InputError("The two scanners' scores must have the same classes.")
+    if rules.sequential:
+        raise InputError("--sequential is for rescans. To top up other cases, give --looks before the first look.")
     if rules.must_pass or set(rules.require) - {Check.LOSS}:
         raise InputError("What the protocol requires needs rescans. On other cases, only the loss can be judged.")
     if rules.by_patient:
@@ -217,6 +220,16 @@ def _on_other_cases(before: ScannerCases, after: ScannerCases, rules: Rules) -> 
     return replace(result, next_step=Step.RESCAN_TO_CORRECT) if result.verdict == Decision.FAIL else result
 
 
+def _suspects(found: Sequence[Counts]) -> list[Counts]:
+    """Of a series, the checks that look harmful. A bet is slow to show that, so a pass waits for it."""
+    return [
+        counts
+        for counts in found
+        if counts.question and counts.question.is_check
+        if any(isinstance(tally, Series) and tally.looks_beyond(counts.margin) for tally in counts.best)
+    ]
+
+
 def _on_rescans(scans: PairedScans) -> AcceptanceResult:
     if scans.rules.by_patient:
         scans = scans.of_patients()
@@ -224,24 +237,28 @@ def _on_rescans(scans: PairedScans) -> AcceptanceResult:
     after = replace(before, scores=scans.new, calls=scans.calls(scans.new))
     asked = questions(before, after, repeat, rules, new_repeats=scans.new_repeats)
     covering = [not question.is_check or question.among.any() for question in asked]
-    found = [question.counts() for question in compress(asked, covering)]
+    found = [question.counts(sequential=rules.sequential) for question in compress(asked, covering)]
     criteria = [judged(counts, rules.alpha, len(found)) for counts in found]
     plain, at_floor = decide(criteria), np.nan if floor is None else repeats_share(before, floor, rules).estimate
     if at_floor > 0:
         excesses = compress(
             questions(before, after, repeat, rules, new_repeats=scans.new_repeats, floor=floor), covering
         )
-        criteria = [_above_floor(own, excess.counts()) for own, excess in zip(criteria, excesses, strict=True)]
-    result = _concluded(
-        Design.RESCANS if repeat is None else Design.REPEATS, found, criteria, after, after.n_units, rules
-    )
+        beyond_floor = [question.counts(sequential=rules.sequential) for question in excesses]
+        criteria = [_above_floor(own, excess) for own, excess in zip(criteria, beyond_floor, strict=True)]
+    design = Design.SEQUENTIAL if rules.sequential else Design.RESCANS if repeat is None else Design.REPEATS
+    result = _concluded(design, found, criteria, after, after.n_units, rules)
+    if result.verdict == Decision.PASS and (suspects := _suspects(found)):
+        more = _more_needed(suspects, after.n_units, rules.alpha, len(found))
+        result = replace(result, verdict=Decision.UNDECIDED, next_step=Step.LOOKS_HARMFUL, more_needed=more)
     if result.verdict == Decision.FAIL:
         result = replace(result, next_step=step_if_failed(criteria, before, repeat, rules))
     elif result.verdict == Decision.UNDECIDED and plain == Decision.FAIL:
         result = replace(result, next_step=Step.REGISTRATION, more_needed=None)
-    overall = (
-        judged(change_counts(before, after, rules)[0], rules.alpha, len(found)) if rules.beyond_repeats else criteria[0]
-    )
+    overall = criteria[0]
+    if rules.beyond_repeats:
+        changed = changes(PairedScans(before, after.scores, replace(rules, beyond_repeats=False)))[0]
+        overall = judged(changed.counts(sequential=rules.sequential), rules.alpha, len(found))
     return replace(result, changed=overall.estimate, changed_low=overall.low, changed_high=overall.high, floor=at_floor)
 
 

@@ -11,6 +11,8 @@ from math import sqrt
 import numpy as np
 from scipy.special import betainc, betaincinv, ndtr, stdtrit
 
+from scanshift.stats.betting import Series
+
 _NORMAL_SCORES = np.linspace(-6, 6, 97)
 _LEVELS = ndtr(_NORMAL_SCORES)
 _WEIGHTS = np.exp(-(_NORMAL_SCORES**2) / 2) / np.exp(-(_NORMAL_SCORES**2) / 2).sum()
@@ -201,4 +203,4 @@ class Mean:
         return Mean(mean, variance * max(n - 1, 0), n, self.reach)
 
 
-Tally = Share | Difference | PairedDifference | Mean
+Tally = Share | Difference | PairedDifference | Mean | Series

@@ -12,6 +12,7 @@ import numpy as np
 
 from scanshift.base.acceptance_terms import DEFAULT_MARGINS, Check, Kind
 from scanshift.base.errors import InputError
+from scanshift.stats.betting import Series
 from scanshift.stats.calls import FAILED, Rules, calls_of, changed_calls, count_calls, failed_scans, is_major, moved
 from scanshift.stats.criteria import UNLABELLED, Counts, ScannerCases
 from scanshift.stats.limits import Mean, Share, Tally
@@ -54,6 +55,17 @@ class Question:
     def units(self) -> np.ndarray:
         return self.cases.units
 
+    @property
+    def bound(self) -> float:
+        """Of a value's size, which a bet needs. Without a range, it is the span of the reference's own values."""
+        return self.scale if np.isfinite(self.scale) else max(float(np.ptp(self.cases.scores)), 4 * self.margin)
+
+    def _series(self, values: np.ndarray) -> Series:
+        sums, sizes = (np.bincount(self.units, own * self.among) for own in (values, 1))
+        weights = sizes / np.bincount(self.units) if self.cases.patches else sizes > 0
+        signed = self.signed or (values[self.among] < 0).any()
+        return Series.of(sums / np.maximum(sizes, 1), weights, -self.bound if signed else 0, self.bound)
+
     def _tally(self, values: np.ndarray) -> Tally:
         if self.kind == Kind.BIAS:
             sizes = np.bincount(self.units, self.among)
@@ -65,8 +77,9 @@ class Question:
         share: Share = self.cases.share(values, self.among)
         return share
 
-    def counts(self) -> Counts:
-        worst, best = (tuple(map(self._tally, side)) for side in (self.worst, self.best))
+    def counts(self, *, sequential: bool = False) -> Counts:
+        tally = self._series if sequential else self._tally
+        worst, best = (tuple(map(tally, side)) for side in (self.worst, self.best))
         return Counts(self.kind, self.call, self.margin, worst, best, self)
 
 
