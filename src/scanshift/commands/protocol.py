@@ -92,7 +92,7 @@ def _score_cells(frame: pd.DataFrame, protocol: Protocol) -> tuple[list[str], pd
     """The columns that hold the scores, as far as can be told, and their distinct texts."""
     free = [name for name in frame if name not in (*KNOWN, *protocol.subgroup_columns, "correction")]
     if "scanner" not in frame:
-        named = [name for name in (protocol.reference, *(protocol.targets or ())) if name in frame]
+        named = [name for name in (protocol.reference, *(protocol.targets or ())) if name and name in frame]
         columns = (
             named if protocol.targets else list(dict.fromkeys([*named, *(n for n in free if _looks_scored(frame[n]))]))
         )
@@ -151,7 +151,9 @@ def _examples(others: pd.DataFrame) -> dict[str, Any]:
 def _missing(source: str | Path | pd.DataFrame, protocol: Protocol, has_rescans: bool) -> str | None:
     """Why the table cannot be read by the protocol, if it cannot."""
     try:
-        table = read_scores(source, **protocol.reading() | {"scanners": protocol.reference and [protocol.reference]})
+        reading = protocol.reading()
+        reading["scanners"] = [protocol.reference] if protocol.reference else None
+        table = read_scores(source, **reading)
         if protocol.reference is None:
             raise InputError(f"Name the scanner in use with --reference. The table has {listing(table.scanners)}.")
         for model, scans in table.by_model().items():

@@ -50,7 +50,7 @@ def _with_usable_labels(cases: Cases, rules: Rules) -> Cases:
             f"The labels go up to {highest}, and the calls are numbered from 0 to {n_calls - 1}. "
             "Name the positive label with --positive."
         )
-    if len(rules.cutoffs) > 1 and highest < 2 and not rules.grades:
+    if len(rules.cutoffs) > 1 and highest < 2:
         unused = f"The labels are not used: with {n_calls} grades, they must be the grades' numbers from 0."
         return replace(cases, labels=None, new_labels=None, warnings=[*cases.warnings, unused])
     return cases

@@ -19,12 +19,13 @@ from scanshift.validation.cases import Cases, held_out
 NEAREST = (0.25, 0.1, 0.05)  # of each call's cases, the shares nearest to a cut-off that count as borderline
 CLEARLY_FEWER = 0.75  # of the other cases' share
 WITHOUT_SUBGROUPS = dict.fromkeys(("subgroups", "must_pass", "models"))
+MOST_TIED = 1.5
 ALPHA = 0.01  # the chance that consecutive cases are taken for clear-cut ones
 
 
 @dataclass(frozen=True)
 class Borderline:
-    """The shares of borderline cases where the lack is clearest, or without a lack, of the nearest quarter."""
+    """The shares of borderline cases in the first comparison that shows a lack, or else of the nearest quarter."""
 
     rescanned: float
     elsewhere: float
@@ -75,13 +76,17 @@ def borderline_of(cases: Cases, rules: Rules) -> Borderline | None:
     calls = [everyone.calls == call for call in np.unique(everyone.calls)]
     found = []
     for nearest in NEAREST:
-        near = np.any([own & (distances <= np.quantile(distances[own], nearest)) for own in calls], axis=0)
-        for among in (everyone.everything, *calls):
+        near, everywhere = ~everyone.everything, ~everyone.everything
+        for own in calls:
+            near |= own & (distances <= np.quantile(distances[own], nearest))
+            # Ties can give one call far more than its share, and then the mix of calls would pass for a lack.
+            everywhere |= own & (near[own].mean() <= MOST_TIED * nearest)
+        for among in (everywhere, *calls):
             found.append(Difference(everyone.share(near, among & rescanned), everyone.share(near, among & ~rescanned)))
     lacking = [
         own
         for own in found
         if own.n and own.first.estimate < CLEARLY_FEWER * own.second.estimate and own.within(0, ALPHA / len(found))
     ]
-    shown = lacking[0] if lacking else found[0]
-    return Borderline(shown.first.estimate, shown.second.estimate, bool(lacking))
+    shown = next((own for own in lacking or found if own.n), None)
+    return Borderline(shown.first.estimate, shown.second.estimate, bool(lacking)) if shown else None
