@@ -7,6 +7,9 @@ from printed import run_page
 PAGES = [
     "README.md",
     "docs/validating-a-new-scanner.md",
+    "docs/validating-without-an-archive.md",
+    "docs/validating-grades.md",
+    "docs/validating-measurements.md",
     "docs/correcting.md",
     "docs/monitoring.md",
     "docs/python.md",
@@ -17,6 +20,12 @@ PAGES = [
 def test_a_pages_commands_run_as_printed(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert run_page(ROOT / page)
+
+
+@pytest.mark.parametrize(("page", "example"), [("grades", "grades"), ("measurements", "ki67")])
+def test_a_page_shows_the_examples_own_protocol(page, example):
+    keys = (ROOT / f"examples/{example}.yaml").read_text().partition("\n")[2]
+    assert f"```yaml\n{keys}```" in (ROOT / f"docs/validating-{page}.md").read_text()
 
 
 @pytest.mark.parametrize(
