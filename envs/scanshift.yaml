@@ -5,6 +5,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - cykooz-resizer==4.0.1
       - defusedxml==0.7.1
       - filelock==4.7.0
       - h5py==3.16.0

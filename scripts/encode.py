@@ -9,6 +9,7 @@ from scanshift.models.encoding import encode_shard
 from scanshift.models.runner import Runner
 from scanshift.models.weights import load_backbone
 from scanshift.pipeline.migration.features import earlier_features
+from scanshift.pipeline.pace import record_pace
 from scanshift.slides.pixels import SlidePixels
 
 with running(snakemake.params) as job, claim(job.request) as device:
@@ -20,4 +21,6 @@ with running(snakemake.params) as job, claim(job.request) as device:
     }
     runner.earlier = {encoders[name]: earlier_features(name, job.scanner, index) for name in encoders}
     rows = np.flatnonzero(index["path"].isin([slide.path for slide in job.cohort.slides]))
-    write_json(job.output("shard"), {"parts": encode_shard(encoders, index, rows, runner)})
+    parts = encode_shard(encoders, index, rows, runner, sampled=job.rule == "encode")
+    write_json(job.output("shard"), {"parts": parts})
+    record_pace(job, runner.pace)

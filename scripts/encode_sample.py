@@ -11,7 +11,7 @@ from scanshift.slides.pixels import open_patches
 
 with running(snakemake.params) as job, claim(job.request) as device:
     index, pixels = open_patches(job.patches)
-    runner = Runner(pixels, device, STUDY_CACHE)
+    runner = Runner(pixels, device, STUDY_CACHE, snakemake.threads)
     encoder = runner.register(load_backbone(job.weights, job.scaling), job.weights, job.scaling)
     recoloured, layers = encode_sample(encoder, index, runner, job.max_recoloured)
     write_frame(job.output("recoloured"), recoloured)

@@ -4,7 +4,7 @@ A storage that is "on the card" carries a mark. The card also counts those stora
 """
 
 import weakref
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from unittest import mock
 
 import torch
@@ -124,6 +124,10 @@ def pretend_card(total=2**34):
     replaced = {
         "torch.Generator": Generator,
         "torch.Tensor.pin_memory": lambda tensor: tensor,
+        "torch.Tensor.record_stream": lambda tensor, stream: None,
+        "torch.cuda.Stream": lambda device: "copies",
+        "torch.cuda.stream": nullcontext,
+        "torch.cuda.current_stream": lambda device: "computes",
         "torch.autocast": lambda kind, *args, **options: autocast("cpu", *args, **options),
         "torch.cuda.get_device_name": lambda device: "pretend",
         "torch.cuda.mem_get_info": lambda device: (memory.limit - memory.used, memory.total),

@@ -15,7 +15,7 @@ import tifffile
 from safetensors.numpy import load_file
 
 from scanshift.base.digests import digest
-from scanshift.base.keys import STAGES, foundations
+from scanshift.base.keys import FIRST_VERSION, STAGES, StudyKeys, foundations
 from scanshift.pipeline.planning.encoding import Encode, EncodeTissue
 from scanshift.pipeline.planning.explain import MeasureAppearance
 from scanshift.pipeline.versions import STAGES_OF
@@ -83,6 +83,7 @@ def compute(root):
         (root / name).mkdir()
         write(root / name)
         with chdir(root / name):
+            StudyKeys(begun_by=FIRST_VERSION).save()  # tests/test_resampling.py pins the resampler of later studies
             in_process.run(in_process.start()[0], KINDS)
     return outputs_under(root)
 

@@ -126,3 +126,36 @@ def write_dicom(path, pixels, series, *, mpp=0.5, kind="VOLUME", container="", t
     dataset.NumberOfFrames = len(frames)
     path.parent.mkdir(parents=True, exist_ok=True)
     dataset.save_as(path, enforce_file_format=True)
+
+
+def write_dicom_frames(
+    path, frames, size, tile, *, mpp=0.5, syntax=pydicom.uid.JPEGBaseline8Bit, colours="YBR_FULL_422", **layout
+):
+    """One level of compressed `frames`. With `corners` it is sparse; `table` and `fragments` shape the pixel data."""
+    spacing = _dataset(PixelMeasuresSequence=[_dataset(PixelSpacing=[f"{mpp / 1000:g}"] * 2)])
+    dataset = _dataset(
+        ImageType=["ORIGINAL", "PRIMARY", "VOLUME", "NONE"],
+        SOPClassUID=pydicom.uid.VLWholeSlideMicroscopyImageStorage,
+        SOPInstanceUID=pydicom.uid.generate_uid(),
+        SeriesInstanceUID="2.25.1",
+        DimensionOrganizationType="TILED_SPARSE" if "corners" in layout else "TILED_FULL",
+        TotalPixelMatrixColumns=size[0],
+        TotalPixelMatrixRows=size[1],
+        SharedFunctionalGroupsSequence=[spacing],
+        NumberOfFrames=len(frames),
+        PhotometricInterpretation=colours,
+        PixelData=pydicom.encaps.encapsulate(frames, layout.get("fragments", 1), layout.get("table", True)),
+    )
+    dataset.Rows = dataset.Columns = tile
+    dataset.BitsAllocated, dataset.BitsStored, dataset.HighBit = 8, 8, 7
+    dataset.SamplesPerPixel, dataset.PlanarConfiguration, dataset.PixelRepresentation = 3, 0, 0
+    if "corners" in layout:
+        places = [
+            _dataset(ColumnPositionInTotalImagePixelMatrix=x + 1, RowPositionInTotalImagePixelMatrix=y + 1)
+            for x, y in layout["corners"]
+        ]
+        dataset.PerFrameFunctionalGroupsSequence = [_dataset(PlanePositionSlideSequence=[own]) for own in places]
+    dataset.file_meta = pydicom.dataset.FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = syntax
+    path.parent.mkdir(parents=True, exist_ok=True)
+    dataset.save_as(path, enforce_file_format=True)

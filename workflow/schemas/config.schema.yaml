@@ -124,6 +124,7 @@ $defs:
           orientation: as_scanned
           icc: ignore
           pyramid: true
+          resampler: auto
         description: Keys given here replace those of the study's `patches`.
       gan:
         $ref: '#/$defs/Gan'
@@ -371,16 +372,14 @@ $defs:
         title: Gpu Partition
       gpu_type:
         anyOf:
-        - pattern: ^[a-zA-Z0-9_.]+$
-          type: string
+        - type: string
         - type: 'null'
         default: null
-        description: The kind of card, as in `--gpus=a100:1`.
+        description: The kind of card, as in `--gpus=a100:1`. A name with a dash is asked for with `--gpus-per-node`.
         title: Gpu Type
       gres:
         anyOf:
-        - pattern: ^[a-zA-Z0-9_]+(:[a-zA-Z0-9_.]+)?:\d+$
-          type: string
+        - type: string
         - type: 'null'
         default: null
         description: What GPU jobs ask for with `--gres`, such as `gpu:a100:1`, in place of `--gpus` and `gpu_type`.
@@ -452,6 +451,17 @@ $defs:
         minimum: 1
         title: Threads
         type: integer
+      readers:
+        anyOf:
+        - minimum: 1
+          type: integer
+        - type: 'null'
+        default: null
+        description: 'Cores of a job that encodes slides on a GPU. By default, under a scheduler, as many as its encoders
+          can use,
+
+          up to 16; without one, the run''s cores for each GPU. Results do not depend on it.'
+        title: Readers
       warm_start:
         default: true
         description: Local jobs start as forks of a process that has imported their libraries. `false` starts each anew.
@@ -1186,6 +1196,28 @@ $defs:
         description: 'Read from the nearest pyramid level. `false` resamples level 0: slower, but alike for every format.'
         title: Pyramid
         type: boolean
+      resampler:
+        anyOf:
+        - enum:
+          - auto
+          - lanczos
+          - bicubic
+          - bilinear
+          - pillow_lanczos
+          - opencv_area
+          - opencv_cubic
+          - opencv_linear
+          - opencv_nearest
+          type: string
+        - type: 'null'
+        default: auto
+        description: 'The filter that brings patches to `mpp`. `lanczos`, `bicubic` and `bilinear` are Pillow''s to two grey
+          levels, and
+
+          fast. Those of OpenCV match a pipeline that calls `cv2.resize`. `auto` is `lanczos`, but a study that version 0.1
+
+          began keeps its `pillow_lanczos`, for which `null` stands too.'
+        title: Resampler
     title: Patches
     type: object
   Ranking:
@@ -1310,6 +1342,7 @@ properties:
       orientation: as_scanned
       icc: ignore
       pyramid: true
+      resampler: auto
     description: How slides are cut.
   encoders:
     additionalProperties:
@@ -1462,6 +1495,7 @@ properties:
       gpu: auto
       precision: auto
       threads: 1
+      readers: null
       warm_start: true
       slides_per_shard: 100
     description: Hardware.

@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Final, Literal
 from uuid import uuid4
@@ -105,6 +106,11 @@ class Device:
     @property
     def is_cuda(self) -> bool:
         return self.where.type == "cuda"
+
+    @cached_property
+    def copy_stream(self) -> torch.cuda.Stream:
+        """On which patches are uploaded while the card computes."""
+        return torch.cuda.Stream(self.where)
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.where.type, torch.bfloat16, enabled=self.bf16)

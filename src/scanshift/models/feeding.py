@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import torch
 
 from scanshift.models.device import Device
 from scanshift.slides.arrays import PixelStore
+from scanshift.slides.streaming import Stream
 
 Inputs = np.ndarray | PixelStore
 
@@ -16,12 +18,38 @@ MOST_ON_A_CPU = 64
 CPU_PIXELS = 16 * 224**2 * 3  # more than these in a batch outgrow the processor's cache
 
 
+def host_buffer(device: Device, shape: tuple[int, ...]) -> np.ndarray:
+    """For patches on their way to the device. A card copies from pinned memory while it computes."""
+    buffer = torch.empty(shape, dtype=torch.uint8)
+    return (buffer.pin_memory() if device.is_cuda else buffer).numpy()
+
+
+def uploaded(pixels: np.ndarray, device: Device) -> torch.Tensor:
+    """Returns once `pixels` may be written over, without waiting for what the card is computing."""
+    if not device.is_cuda:
+        return torch.tensor(pixels)
+    with torch.cuda.stream(device.copy_stream):
+        batch = torch.from_numpy(pixels).to(device.where)
+    batch.record_stream(torch.cuda.current_stream(device.where))
+    return batch
+
+
 class Feeder:
-    def __init__(self, inputs: Inputs, device: Device, *, resident: bool | None = None, sharing: int = 1) -> None:
-        """`sharing` is the number of feeders on the device, this one included."""
-        self.inputs, self.device = inputs, device
+    def __init__(
+        self,
+        inputs: Inputs | torch.Tensor,
+        device: Device,
+        *,
+        resident: bool | None = None,
+        sharing: int = 1,
+        threads: int = 1,
+    ) -> None:
+        """`sharing` is the number of feeders on the device, this one included. `threads` decode a `Stream`."""
+        self.inputs, self.device, self.threads = inputs, device, threads
         self.resident: torch.Tensor | None = None
-        if isinstance(inputs, np.ndarray):
+        if isinstance(inputs, torch.Tensor):
+            self.resident = inputs
+        elif isinstance(inputs, np.ndarray):
             self.resident = torch.tensor(inputs, device=device.where)
         elif self._fits(sharing) if resident is None else resident:
             self.resident = torch.empty(inputs.shape, dtype=torch.uint8, device=device.where)
@@ -35,8 +63,15 @@ class Feeder:
         return bool(sharing * np.prod(self.inputs.shape) < RESIDENT_SHARE * free)
 
     def _read(self, rows: np.ndarray) -> torch.Tensor:
-        batch = torch.from_numpy(self.inputs[rows])
+        batch = torch.as_tensor(self.inputs[rows])
         return batch.pin_memory() if self.device.is_cuda else batch
+
+    def _decoded(self, stream: Stream, steps: Sequence[np.ndarray]) -> Iterator[torch.Tensor]:
+        with stream.read_ahead(steps, self.threads, partial(host_buffer, self.device)) as reading:
+            for chunks in reading:
+                parts = [uploaded(chunk.pixels, self.device) for chunk in chunks]
+                reading.refuse_damaged()
+                yield parts[0] if len(parts) == 1 else torch.cat(parts)
 
     def batches(self, steps: Sequence[np.ndarray]) -> Iterator[torch.Tensor]:
         """One batch for each array of rows. No step waits for the device."""
@@ -45,6 +80,9 @@ class Feeder:
         if self.resident is not None:
             on_device = torch.from_numpy(np.concatenate(steps)).to(self.device.where)
             yield from (self.resident[rows] for rows in on_device.split([len(step) for step in steps]))
+            return
+        if isinstance(self.inputs, Stream):
+            yield from self._decoded(self.inputs, steps)
             return
         with ThreadPoolExecutor(1) as pool:
             pending = pool.submit(self._read, steps[0])

@@ -10,7 +10,7 @@ from torch import nn
 
 from scanshift.base.errors import InputError
 from scanshift.models.backbones import Backbone
-from scanshift.models.batches import POSITION, in_batches
+from scanshift.models.batches import POSITION, Step, in_batches
 from scanshift.models.classifier import Classifier
 from scanshift.models.device import Device
 from scanshift.models.feeding import Feeder, Inputs
@@ -23,8 +23,8 @@ def to_device(network: nn.Module, device: Device) -> nn.Module:
 
 
 @torch.no_grad()
-def outputs(network: Callable[[torch.Tensor], torch.Tensor], feeder: Feeder, rows: np.ndarray, what: str) -> np.ndarray:
-    """Outputs in fp32, joined along their second-to-last axis. They stay on the device until the end."""
+def launched(network: Step, feeder: Feeder, rows: np.ndarray, what: str) -> torch.Tensor:
+    """Outputs in fp32, joined along their second-to-last axis. A card may still be computing them."""
     joined, done = torch.empty(0), 0
     with feeder.device.autocast():
         for part in in_batches(network, network, feeder, rows, what):
@@ -32,18 +32,34 @@ def outputs(network: Callable[[torch.Tensor], torch.Tensor], feeder: Feeder, row
                 joined = part.new_empty(*part.shape[:-2], len(rows), part.shape[-1], dtype=torch.float32)
             joined.narrow(-2, done, part.shape[-2]).copy_(part)
             done += part.shape[-2]
+    return joined
+
+
+def collected(joined: torch.Tensor, what: str) -> np.ndarray:
+    """Waits for what was `launched`."""
     result = joined.cpu().numpy()
     if not np.isfinite(result).all():
         raise InputError(f"{what}: the network gave NaN. Lower its `learning_rate`, or set `compute.precision: fp32`.")
     return result
 
 
+def outputs(network: Step, feeder: Feeder, rows: np.ndarray, what: str) -> np.ndarray:
+    return collected(launched(network, feeder, rows, what), what)
+
+
 def run(
-    network: nn.Module, inputs: Inputs, device: Device, rows: np.ndarray | None = None, what: str = "patches"
+    network: nn.Module,
+    inputs: Inputs,
+    device: Device,
+    rows: np.ndarray | None = None,
+    what: str = "patches",
+    *,
+    threads: int = 1,
 ) -> np.ndarray:
-    """A backbone's features or a classifier's logits, a row for each patch."""
+    """A backbone's features or a classifier's logits, a row for each patch. `threads` decode slides."""
     rows = np.arange(len(inputs)) if rows is None else rows
-    result = outputs(to_device(network, device).eval(), Feeder(inputs, device, resident=False), rows, what)
+    feeder = Feeder(inputs, device, resident=False, threads=threads)
+    result = outputs(to_device(network, device).eval(), feeder, rows, what)
     return result[0] if isinstance(network, Classifier) else result
 
 

@@ -16,6 +16,7 @@ from scanshift.study.network_notes import feeding
 PACKAGES = (
     *("snakemake", "torch", "timm", "transformers", "numpy", "scipy", "scikit-learn", "pandas", "pyarrow"),
     *("openslide-python", "openslide-bin", "tifffile", "pillow", "opencv-python-headless", "shapely"),
+    "cykooz-resizer",
 )
 
 

@@ -2,7 +2,8 @@
 
 SLURM drops a job from `squeue` a few minutes after its end. If Snakemake's plugin did not look in that time, as when
 the controller was out of reach, it waits for ever. Here such a job is listed as UNKNOWN, and Snakemake then judges it
-by its outputs.
+by its outputs. So no job that still runs may be missed: not in a hidden partition, not on another cluster, and not
+through a filter among the user's SQUEUE_ variables.
 
     python slurm_watch.py JOBS_FILE PROGRAM [ARGUMENT...]
 """
@@ -33,26 +34,35 @@ def submit(jobs: Path, command: list[str]) -> int:
     done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
     if done.returncode == 0:
         with jobs.open("a") as stream:
-            stream.writelines(f"{number}\n" for number in re.findall(r"^\d+$", done.stdout, re.MULTILINE))
+            stream.writelines(f"{job}\n" for job in re.findall(r"^\d+(?:;\S+)?$", done.stdout, re.MULTILINE))
     print(done.stdout, end="")
     return done.returncode
 
 
 def list_states(jobs: Path, command: list[str]) -> int:
     submitted = jobs.read_text().split() if jobs.exists() else []  # first, or a job that is just being sent looks lost
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
-    print(done.stdout, end="")
-    if done.returncode == 0:
+    numbers: dict[str, list[str]] = {"": []} if not submitted else {}
+    for number, _, cluster in (job.partition(";") for job in submitted):
+        numbers.setdefault(cluster, []).append(number)
+    unfiltered = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
+    lines = []
+    for cluster, own in numbers.items():
+        words = [*command, f"--clusters={cluster}"] if cluster else command
+        done = subprocess.run(words, stdout=subprocess.PIPE, text=True, check=False, env=unfiltered)
+        if done.returncode:
+            return done.returncode
+        lines += [line for line in done.stdout.splitlines() if "|" in line]  # and not a cluster's heading
         listed = set(re.findall(r"^\s*(\d+)", done.stdout, re.MULTILINE))
-        print("".join(f"{number}|UNKNOWN\n" for number in submitted if number not in listed), end="")
-    return done.returncode
+        lines += [f"{number}|UNKNOWN" for number in own if number not in listed]
+    print("".join(f"{line}\n" for line in lines), end="")
+    return 0
 
 
 def main(jobs: str, *command: str) -> None:
     if Path(command[0]).name == "sbatch":
         sys.exit(submit(Path(jobs), list(command)))
     if STATUS_FORMAT in command:
-        sys.exit(list_states(Path(jobs), list(command)))
+        sys.exit(list_states(Path(jobs), [*command, "--all"]))
     os.execv(command[0], command)
 
 

@@ -6,6 +6,7 @@ are. That blur would pass for scanner shift.
 
 from contextlib import ExitStack, closing
 from functools import cached_property
+from threading import Lock
 
 import numpy as np
 
@@ -38,10 +39,15 @@ class _Tiles(TiffBackend):
 class AperioBackend(OpenSlideBackend):
     def __init__(self, path: str) -> None:
         super().__init__(path)
-        self._path, self._open = path, ExitStack()
+        self._path, self._open, self._lock = path, ExitStack(), Lock()
+
+    @property
+    def _tiles(self) -> _Tiles | None:
+        with self._lock:  # or each thread would open the file
+            return self._checked_tiles
 
     @cached_property
-    def _tiles(self) -> _Tiles | None:
+    def _checked_tiles(self) -> _Tiles | None:
         """None unless a tile decodes as it does in OpenSlide, which has the last word on colour."""
         try:
             tiles = self._open.enter_context(closing(_Tiles(self._path)))

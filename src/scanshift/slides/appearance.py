@@ -71,15 +71,26 @@ def measure_slides(index: pd.DataFrame, pixels: Stream, cache: SlideCache) -> pd
     return pd.DataFrame(values, index=np.concatenate([part.rows for part in parts.values()]), columns=list(METRICS))
 
 
-def colour_moments(batches: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and covariance of R, G and B, from 0 to 1."""
-    total, products, count = np.zeros(3), np.zeros((3, 3)), 0
-    for patch in (patch for batch in batches for patch in batch):
+def colour_sums(patches: Iterable[np.ndarray]) -> np.ndarray:
+    """For each patch, the sums of the products of 1, R, G and B, from 0 to 1: N x 4 x 4."""
+    sums = []
+    for patch in patches:
         side = max(2, len(patch) // MOMENT_REDUCTION)
         small = cv2.resize(patch.astype(np.float32) / 255, (side, side), interpolation=cv2.INTER_AREA)
-        colours = small.reshape(-1, 3).astype(float)
-        total, products, count = total + colours.sum(axis=0), products + colours.T @ colours, count + len(colours)
-    return total / count, products / count - np.outer(total, total) / count**2
+        terms = np.column_stack([np.ones(side**2), small.reshape(-1, 3)])
+        sums.append(terms.T @ terms)
+    return np.reshape(sums, (-1, 4, 4))
+
+
+def moments_from(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and covariance of R, G and B, from `colour_sums`."""
+    means = sums.sum(axis=0) / sums[:, 0, 0].sum()
+    return means[0, 1:], means[1:, 1:] - np.outer(means[0, 1:], means[0, 1:])
+
+
+def colour_moments(batches: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and covariance of R, G and B, from 0 to 1."""
+    return moments_from(colour_sums(patch for batch in batches for patch in batch))
 
 
 def match_moments(batch: np.ndarray, mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:

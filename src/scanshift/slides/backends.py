@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from threading import Lock
 from typing import Protocol
 
 import numpy as np
@@ -13,6 +14,7 @@ from scanshift.slides.channels import Channel, refuse_fluorescence
 from scanshift.slides.colour import refuse_unused_range, to_8_bit
 from scanshift.slides.formats import BY_BIOFORMATS, BY_VIPS, UnreadFormat
 from scanshift.slides.maps import Area
+from scanshift.slides.tile_cache import CACHE_BYTES
 
 MAX_FLAT_PIXELS = 500_000_000  # of an image, or a strip of one, that can only be decoded whole
 Image.MAX_IMAGE_PIXELS = None  # replaced by the limit above, which has a message of its own
@@ -77,6 +79,7 @@ def _dye(path: str, properties: Mapping[str, str]) -> str:
 class OpenSlideBackend(Backend):
     def __init__(self, path: str) -> None:
         self._slide = openslide.OpenSlide(path)
+        self._slide.set_cache(openslide.OpenSlideCache(CACHE_BYTES))
         properties = self._slide.properties
         if any(properties.get(key) == value for key, value in FLUORESCENCE.items()):
             raise ValueError("its channels are fluorescence, and only brightfield slides are read")
@@ -113,6 +116,7 @@ class PillowBackend(Backend):
         except UnidentifiedImageError:
             raise UnreadFormat("it is damaged, or in no format that is read", BY_BIOFORMATS) from None
         self._pixels: np.ndarray | None = None
+        self._lock = Lock()
         refuse_flat(*self._image.size)
         self.sizes, self.downsamples = [self._image.size], [1.0]
         dpi = self._image.info.get("dpi", (0, 0))
@@ -134,8 +138,9 @@ class PillowBackend(Backend):
         return np.asarray(self._image.convert("RGBA" if self._image.has_transparency_data else "RGB"))
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
-        if self._pixels is None:
-            self._pixels = self._decode()
+        with self._lock:
+            if self._pixels is None:
+                self._pixels = self._decode()
         return self._pixels[y : y + height, x : x + width]
 
     def close(self) -> None:

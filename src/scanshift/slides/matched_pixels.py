@@ -1,6 +1,7 @@
 """Decoding matched patches."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from scanshift.base.encoded import PLACE
 from scanshift.base.keys import stage_key
 from scanshift.base.storage import read_frame
 from scanshift.slides.pixels import pixel_settings, turned
+from scanshift.slides.read_ahead import Decode
 from scanshift.slides.reader import SlideReader
 from scanshift.slides.registration import cut
 from scanshift.slides.streaming import Stream
@@ -32,19 +34,18 @@ class MatchedPixels(Stream):
         super().__init__(doubled, (len(doubled), patches.size, patches.size, 3), stored)
         self.fixed, self.moving, self.patches = fixed, moving, patches
         self._places, self._affines = doubled[PLACE].to_numpy(float), doubled[AFFINE].to_numpy(float)
-        self._partners = doubled["target_path"].to_numpy(object)
+        self._partner_of = dict(zip(index["path"], index["target_path"], strict=True))
 
     def describe(self, path: str, rows: np.ndarray) -> object:
-        slides = self.fixed.pixels_of(path), self.moving.pixels_of(self._partners[rows[0]])
+        slides = self.fixed.pixels_of(path), self.moving.pixels_of(self._partner_of[path])
         cells = np.column_stack([self._places[rows], self._affines[rows], rows % 2])
         return stage_key("matched_pixels"), pixel_settings(self.patches), slides, cells.tobytes()
 
-    def decode(self, path: str, rows: np.ndarray) -> Iterator[np.ndarray]:
-        size, slide, other = self.patches.size, self.fixed.slide_at(path), self.moving.slide_at(self._partners[rows[0]])
-        with (
-            SlideReader(slide.file, self.patches, slide.mpp) as fixed,
-            SlideReader(other.file, self.patches, other.mpp) as moving,
-        ):
+    @contextmanager
+    def opened(self, path: str) -> Iterator[Decode]:
+        size, slide, other = self.patches.size, self.fixed.slide_at(path), self.moving.slide_at(self._partner_of[path])
+
+        def decode(rows: np.ndarray) -> Iterator[np.ndarray]:
             for row in rows:
                 x, y, extent, turn = self._places[row]
                 if row % 2:
@@ -53,8 +54,18 @@ class MatchedPixels(Stream):
                 else:
                     patch = fixed.read_row([x], y, extent, size)[0]
                 yield turned(patch, int(turn))
-        self.fixed.refuse_if_replaced(path)
-        self.moving.refuse_if_replaced(other.path)
+            self.fixed.refuse_if_replaced(path)
+            self.moving.refuse_if_replaced(other.path)
+
+        with (
+            SlideReader(slide.file, self.patches, slide.mpp) as fixed,
+            SlideReader(other.file, self.patches, other.mpp) as moving,
+        ):
+            yield decode
+
+    def decode(self, path: str, rows: np.ndarray) -> Iterator[np.ndarray]:
+        with self.opened(path) as decode:
+            yield from decode(rows)
 
 
 def open_pairs(source: PairSource) -> tuple[pd.DataFrame, MatchedPixels]:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -10,26 +11,33 @@ import pandas as pd
 from scanshift.base.encoded import PLACE
 from scanshift.base.keys import stage_key
 from scanshift.base.storage import read_frame
+from scanshift.slides.read_ahead import Decode
 from scanshift.slides.reader import SlideReader
 from scanshift.slides.stores import write_store
 from scanshift.slides.streaming import Stream
 from scanshift.study.cohort import Cohort
-from scanshift.study.settings import Patches
+from scanshift.study.settings import FIRST_RESAMPLER, Patches
 from scanshift.study.sources import PatchSource
 
 MAX_RUN_PIXELS = 4096  # width of one read, in pixels of the level that is read
+SHORT_RUN_PIXELS = 1024  # which stay in the processor's cache. `pillow_lanczos` keeps the reads of its studies
 
 
 def turned(patch: np.ndarray, turn: int) -> np.ndarray:
     """One of the eight ways to lay a square down."""
-    return np.rot90(patch[:, ::-1] if turn >= 4 else patch, turn % 4)
+    return np.rot90(patch[:, ::-1] if turn >= 4 else patch, turn % 4) if turn else patch
 
 
 def read_patches(reader: SlideReader, cells: pd.DataFrame, size: int) -> Iterator[np.ndarray]:
-    """The patches of one slide, in order. Neighbours in a row share one read, which halves OpenSlide's work."""
+    """The patches of one slide, in order. Neighbours in a row share one read."""
+    return _read_cells(reader, cells[["x", "y", "extent"]].to_numpy(), size)
+
+
+def _read_cells(reader: SlideReader, cells: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    widest = MAX_RUN_PIXELS if reader.resampler == FIRST_RESAMPLER else SHORT_RUN_PIXELS
     runs: deque[list[tuple[int, int, int]]] = deque()
-    for x, y, extent in cells[["x", "y", "extent"]].to_numpy().tolist():
-        reach = MAX_RUN_PIXELS * reader.downsamples[reader.level_for(extent / size)]
+    for x, y, extent in cells.tolist():
+        reach = widest * reader.downsamples[reader.level_for(extent / size)]
         run = runs[-1] if runs else []
         if run and run[-1][1:] == (y, extent) and 0 <= x - run[-1][0] <= extent and x + extent - run[0][0] <= reach:
             run.append((x, y, extent))
@@ -41,7 +49,7 @@ def read_patches(reader: SlideReader, cells: pd.DataFrame, size: int) -> Iterato
 
 def pixel_settings(patches: Patches) -> dict[str, object]:
     """The settings that shape a patch's pixels once its place is known."""
-    return patches.model_dump(include={"size", "icc", "pyramid"})
+    return patches.model_dump(include={"size", "icc", "pyramid", "resampler"}, exclude_none=True)
 
 
 class SlidePixels(Stream):
@@ -59,11 +67,21 @@ class SlidePixels(Stream):
         about = stage_key("pixels"), pixel_settings(self.patches), self.cohort.pixels_of(path)
         return about, self._places[rows].tobytes()
 
-    def decode(self, path: str, rows: np.ndarray) -> Iterator[np.ndarray]:
-        slide, cells = self.cohort.slide_at(path), pd.DataFrame(self._places[rows], columns=PLACE)
+    @contextmanager
+    def opened(self, path: str) -> Iterator[Decode]:
+        slide = self.cohort.slide_at(path)
+
+        def decode(rows: np.ndarray) -> Iterator[np.ndarray]:
+            places = self._places[rows]
+            yield from map(turned, _read_cells(reader, places[:, :3], self.patches.size), places[:, 3])
+            self.cohort.refuse_if_replaced(path)
+
         with SlideReader(slide.file, self.patches, slide.mpp) as reader:
-            yield from map(turned, read_patches(reader, cells, self.patches.size), cells["turn"])
-        self.cohort.refuse_if_replaced(path)
+            yield decode
+
+    def decode(self, path: str, rows: np.ndarray) -> Iterator[np.ndarray]:
+        with self.opened(path) as decode:
+            yield from decode(rows)
 
 
 def open_patches(source: PatchSource) -> tuple[pd.DataFrame, SlidePixels]:

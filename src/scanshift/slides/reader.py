@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Self
 
+import cv2
 import numpy as np
 import openslide
 from PIL import Image
@@ -15,11 +16,12 @@ from scanshift.base.errors import UnreadableSlide
 from scanshift.slides.aperio import AperioBackend
 from scanshift.slides.backends import Backend, OpenSlideBackend, PillowBackend, upright
 from scanshift.slides.colour import on_white, srgb_transform
-from scanshift.slides.dicom import DicomBackend
+from scanshift.slides.dicom import DicomBackend, DicomFramesBackend
 from scanshift.slides.formats import BY_BIOFORMATS, PARTLY_READ, UnreadFormat, advice, refuse_unread
 from scanshift.slides.maps import Area
+from scanshift.slides.resampling import RESAMPLERS
 from scanshift.slides.tiff import TiffBackend
-from scanshift.study.settings import Patches
+from scanshift.study.settings import FIRST_RESAMPLER, Patches
 from scanshift.study.sheet import PLAUSIBLE_MPP
 
 LEVEL_SLACK = 1.01  # a level this much coarser than asked for still serves
@@ -27,16 +29,18 @@ MAX_ANISOTROPY = 1.02
 BLOCK = 2048  # side of the largest region read at once for a thumbnail
 LANCZOS_RADIUS = 3
 TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-VENDORS: dict[str, type[OpenSlideBackend]] = {"aperio": AperioBackend, "dicom": DicomBackend}
+VENDORS: dict[str, type[OpenSlideBackend]] = {"aperio": AperioBackend, "dicom": DicomFramesBackend}
 
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # what matters of it is raised, with the slide's name
 
 
-def _open(path: str) -> Backend:
+def _open(path: str, resampler: str) -> Backend:
     refuse_unread(path)
     with open(path, "rb") as stream:
         magic = stream.read(4)
     vendor = openslide.OpenSlide.detect_format(path)
+    if vendor == "dicom" and resampler == FIRST_RESAMPLER:  # whose studies had OpenSlide interpolate uneven levels
+        return DicomBackend(path)
     if vendor not in (None, "generic-tiff"):
         return VENDORS.get(vendor, OpenSlideBackend)(path)
     stem, suffix = os.path.splitext(path)
@@ -57,14 +61,17 @@ def level_for(downsamples: Sequence[float], downsample: float) -> int:
 
 
 class SlideReader:
+    """Several threads may read through one, and share the tiles that it has decoded."""
+
     def __init__(self, path: str, patches: Patches | None = None, mpp: float | None = None) -> None:
         """`mpp` is the sheet's, and wins over the file's."""
         patches = patches or Patches()
         self.path = path = str(path)
         with self._blame():
-            self._backend = backend = _open(path)
+            self._backend = backend = _open(path, patches.filter)
             self.profile, self.has_icc = backend.profile, backend.profile is not None
             self._transform = srgb_transform(backend.profile) if backend.profile and patches.icc == "apply" else None
+        self.resampler = patches.filter
         self.size = backend.sizes[0]
         self.orientation, self.is_grey, self.series = backend.orientation, backend.grey, backend.series
         bounds = backend.bounds or Area((0, 0), self.size)
@@ -101,7 +108,7 @@ class SlideReader:
 
     @property
     def decoder(self) -> str:
-        """`tifffile`, `pillow` or `openslide`. For an SVS, telling takes the decoding of one tile."""
+        """`tifffile`, `imagecodecs`, `pillow` or `openslide`. For SVS and DICOM, telling takes decoding a tile."""
         with self._blame():
             return self._backend.decoder()
 
@@ -119,8 +126,9 @@ class SlideReader:
             pixels = on_white(self._backend.read(level, x0, y0, x1 - x0, y1 - y0), self._transform)
         if (x0, y0, x1, y1) == (left, top, right, bottom):
             return pixels
-        rows, columns = np.arange(top, bottom).clip(y0, y1 - 1), np.arange(left, right).clip(x0, x1 - 1)
-        return pixels[rows - y0][:, columns - x0]
+        before_x, before_y = min(max(x0 - left, 0), right - left - 1), min(max(y0 - top, 0), bottom - top - 1)
+        after_x, after_y = right - left - before_x - (x1 - x0), bottom - top - before_y - (y1 - y0)
+        return cv2.copyMakeBorder(pixels, before_y, after_y, before_x, after_x, cv2.BORDER_REPLICATE)
 
     def read_row(self, xs: list[float], y: float, extent: float, size: int) -> list[np.ndarray]:
         """Squares of `extent` level-0 pixels at ascending `xs`, each as `size` pixels, from one read."""
@@ -136,9 +144,7 @@ class SlideReader:
         margin = math.ceil(LANCZOS_RADIUS * max(1, side / size)) + 1
         x0, y0 = int(lefts[0]) - margin, int(top) - margin
         strip = self._read_level(level, x0, y0, int(lefts[-1] + side) + margin, int(top + side) + margin)
-        image = Image.fromarray(np.ascontiguousarray(strip))
-        boxes = [(left - x0, top - y0, left - x0 + side, top - y0 + side) for left in lefts]
-        return [np.asarray(image.resize((size, size), Image.Resampling.LANCZOS, box=box)) for box in boxes]
+        return RESAMPLERS[self.resampler](strip, [(left - x0, top - y0) for left in lefts], side, size)
 
     def thumbnail(self, downsample: float, area: Area | None = None) -> tuple[np.ndarray, float]:
         """`area`, or all that was scanned, reduced by at most `downsample` in blocks; and the factor it came to."""
@@ -157,7 +163,7 @@ class SlideReader:
             for left in range(0, width, step):
                 right, bottom = min(left + step, width), min(top + step, height)
                 block = self._read_level(level, x0 + left, y0 + top, x0 + right, y0 + bottom)
-                small = np.asarray(Image.fromarray(np.ascontiguousarray(block)).reduce(factor))
+                small = np.asarray(Image.fromarray(np.ascontiguousarray(block)).reduce(factor)) if factor > 1 else block
                 y, x = top // factor, left // factor
                 reduced[y : y + small.shape[0], x : x + small.shape[1]] = small
         return reduced, scale * factor

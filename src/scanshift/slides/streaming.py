@@ -1,10 +1,9 @@
 """Patches that are decoded as they are needed, and their division into parts that are cached one by one."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from typing import TypeVar
 
@@ -15,6 +14,7 @@ from scanshift.base.digests import digest
 from scanshift.base.errors import DamagedSlides, UnreadableSlide
 from scanshift.base.logs import progress
 from scanshift.slides.arrays import PixelStore
+from scanshift.slides.read_ahead import Decode, Empty, ReadAhead, empty_bytes, runs_of
 
 T = TypeVar("T")
 
@@ -46,6 +46,20 @@ class Stream(PixelStore):
     def decode(self, path: str, rows: np.ndarray) -> Iterator[np.ndarray]:
         raise NotImplementedError
 
+    @contextmanager
+    def opened(self, path: str) -> Iterator[Decode]:
+        """`decode` for one slide, which several threads may call at once. A subclass keeps the slide open here."""
+        yield partial(self.decode, path)
+
+    def read_ahead(
+        self, groups: Sequence[np.ndarray], threads: int = 1, empty: Empty = empty_bytes
+    ) -> closing[ReadAhead]:
+        """The pixels of each group of rows, in chunks, which `threads` decode before they are needed."""
+        if self._stored:  # as if it were one slide
+            paths, stored = np.zeros(len(self), dtype=int), self._stored.__getitem__
+            return closing(ReadAhead(paths, lambda _: nullcontext(stored), self.shape[1:], groups, threads, empty))
+        return closing(ReadAhead(self.paths, self.opened, self.shape[1:], groups, threads, empty))
+
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
         if self._stored:
             return self._stored[rows]
@@ -62,10 +76,7 @@ class Stream(PixelStore):
 
     def _by_slide(self, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
         """Each run of rows on one slide, as positions in `rows`."""
-        paths = self.paths[rows]
-        starts = np.flatnonzero(paths[1:] != paths[:-1]) + 1
-        for positions in np.split(np.arange(len(rows)), starts) if len(rows) else []:
-            yield paths[positions[0]], positions
+        return runs_of(self.paths[rows])
 
     def key(self, rows: np.ndarray) -> str:
         """Identifies the pixels of any rows, without decoding them."""
@@ -99,34 +110,9 @@ class Stream(PixelStore):
 
         A slide that cannot be read does not stop the others: all such are named in one error at the end.
         """
-        problems: list[str] = []
-        chunks = [self.chunks(part.rows) for part in parts]
-        pool = ThreadPoolExecutor(threads)
-        try:
-            decoding = _ahead((pool.submit(self.__getitem__, rows) for own in chunks for rows in own), threads)
-            for part, own in zip(progress(parts, what), chunks, strict=True):
-                results = []
-                for rows in own:
-                    try:
-                        pixels = next(decoding).result()
-                    except DamagedSlides as error:
-                        problems += error.problems
-                    else:
-                        results.append(work(rows, pixels))
-                if len(results) == len(own):
+        with self.read_ahead([part.rows for part in parts], threads) as reading:
+            for part, chunks in zip(progress(parts, what), reading, strict=True):
+                results = [work(chunk.rows, chunk.pixels.copy()) for chunk in chunks]
+                if reading.is_intact:
                     yield part, results
-        finally:
-            pool.shutdown(cancel_futures=True)
-        if problems:
-            raise DamagedSlides(*dict.fromkeys(problems))
-
-
-def _ahead(futures: Iterable[Future[T]], count: int) -> Iterator[Future[T]]:
-    """Keeps `count` more futures started than were taken."""
-    started: deque[Future[T]] = deque()
-    for future in futures:
-        started.append(future)
-        if len(started) > count:
-            yield started.popleft()
-    while started:
-        yield started.popleft()
+            reading.refuse_damaged()

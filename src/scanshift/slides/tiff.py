@@ -1,6 +1,5 @@
 """Plain and OME TIFFs through tifffile, which decodes their tiles faster than OpenSlide and reads more of them."""
 
-from collections import OrderedDict
 from functools import cached_property, partial
 
 import numpy as np
@@ -12,8 +11,9 @@ from scanshift.slides.colour import refuse_unused_range
 from scanshift.slides.levels import without_padding
 from scanshift.slides.tiff_layout import slide_levels, with_scales
 from scanshift.slides.tiff_tiles import Tiles
+from scanshift.slides.tile_cache import CACHE_BYTES as CACHE_BYTES
+from scanshift.slides.tile_cache import TileCache
 
-CACHE_BYTES = 200_000_000
 MICRONS_IN_TIFF_UNIT = {2: 25400.0, 3: 1e4, 4: 1e3, 5: 1.0}
 
 
@@ -21,8 +21,7 @@ class TiffBackend(Backend):
     def __init__(self, path: str) -> None:
         # tifffile would take a plain TIFF that is named .ndpi for Hamamatsu's format.
         self._file = tifffile.TiffFile(path, is_ndpi=False)
-        self._cache: OrderedDict[tuple[int, int], np.ndarray] = OrderedDict()
-        self._cached_bytes = 0
+        self._cache = TileCache(self._tile)
         try:
             self._describe()
         except Exception:
@@ -68,20 +67,14 @@ class TiffBackend(Backend):
         return 16
 
     def _tile(self, level: int, index: int) -> np.ndarray:
-        if (level, index) not in self._cache:
-            pixels = self._levels[level].in_8_bits(index, self._bits)
-            while self._cache and self._cached_bytes + pixels.nbytes > CACHE_BYTES:
-                self._cached_bytes -= self._cache.popitem(last=False)[1].nbytes
-            self._cache[level, index] = pixels
-            self._cached_bytes += pixels.nbytes
-        self._cache.move_to_end((level, index))
-        return self._cache[level, index]
+        return self._levels[level].in_8_bits(index, self._bits)
 
     def decoder(self) -> str:
         return "tifffile"
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
-        return self._levels[level].region(x, y, width, height, partial(self._tile, level))
+        return self._levels[level].region(x, y, width, height, partial(self._cache.get, level))
 
     def close(self) -> None:
+        self._cache.clear()
         self._file.close()

@@ -1,5 +1,6 @@
 """The tiles or strips of one image in a TIFF. tifffile decodes them; what it would pass over is refused here."""
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG
 from scanshift.slides.backends import refuse_flat
 from scanshift.slides.colour import to_8_bit
 from scanshift.slides.levels import Size
+from scanshift.slides.tile_cache import assembled
 
 JPEG = (6, 7)
 KNOWN_COLOURS = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE)
@@ -56,8 +58,7 @@ class Tiles:
             for i in range(index, self.count * key.shaped[0], self.count):
                 if not page.databytecounts[i]:  # never scanned
                     return np.full((self.step[1], self.step[0], 3), 255, dtype=np.uint8)
-                stream.seek(page.dataoffsets[i])
-                data = stream.read(page.databytecounts[i])
+                data = os.pread(stream.fileno(), page.databytecounts[i], page.dataoffsets[i])  # threads share the file
                 # A JPEG decoder fills a cut-off tile with grey and reports nothing.
                 if key.compression in JPEG and not data.rstrip(b"\0").endswith(b"\xff\xd9"):
                     raise ValueError(f"tile {i} of its {self.size[0]} x {self.size[1]} px image is corrupt")
@@ -82,15 +83,4 @@ class Tiles:
 
     def region(self, x: int, y: int, width: int, height: int, tile: Callable[[int], np.ndarray]) -> np.ndarray:
         """RGB or RGBA, put together from the 8-bit pixels that `tile` gives for each index."""
-        step_x, step_y = self.step
-        pieces = []
-        for top in range(y - y % step_y, y + height, step_y):
-            for left in range(x - x % step_x, x + width, step_x):
-                pixels = tile(top // step_y * self.across + left // step_x)
-                piece = pixels[max(y - top, 0) : y + height - top, max(x - left, 0) : x + width - left]
-                pieces.append((max(top - y, 0), max(left - x, 0), piece))
-        region = np.full((height, width, 4 if any(p.shape[2] in (2, 4) for *_, p in pieces) else 3), 255, np.uint8)
-        for top, left, piece in pieces:
-            piece = piece[..., [0, 0, 0, 1]] if piece.shape[2] == 2 else piece
-            region[top : top + piece.shape[0], left : left + piece.shape[1], : max(3, piece.shape[2])] = piece
-        return region
+        return assembled((x, y, width, height), self.step, self.across, tile)

@@ -1,5 +1,7 @@
 """Tissue detection against each slide's own background, so that a pale scanner loses no more than a dark one."""
 
+from functools import reduce
+
 import cv2
 import numpy as np
 
@@ -33,7 +35,7 @@ def tissue_mask(thumbnail: np.ndarray, threshold: float, gap: float) -> np.ndarr
     """Gaps of up to `gap` pixels are closed, so that scattered cells, fat and alveoli count as tissue."""
     limits = background(thumbnail) - 255 * threshold
     darker = [thumbnail[..., channel] < limit for channel, limit in enumerate(limits)]
-    stained = (darker[0] | darker[1] | darker[2]) & (thumbnail.max(axis=2) > BLACK)
+    stained = (darker[0] | darker[1] | darker[2]) & (reduce(np.maximum, np.moveaxis(thumbnail, 2, 0)) > BLACK)
     side = 2 * int(gap / 2) + 1
     closed = cv2.morphologyEx(stained.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((side, side), np.uint8))
     return closed > 0

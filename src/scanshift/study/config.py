@@ -1,8 +1,9 @@
 """The keys of a study. These models are the one source of defaults, schema and reference."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from scanshift.base.errors import listing
 from scanshift.study.acceptance import Acceptance
@@ -120,11 +121,34 @@ class Compute(Settings):
     """`auto` is bf16 on a GPU that has it, and fp32 otherwise."""
     threads: Count = 1
     """CPU threads of a network job. On a CPU, another number changes rounding, and so trained weights."""
+    readers: Count | None = None
+    """Cores of a job that encodes slides on a GPU. By default, under a scheduler, as many as its encoders can use,
+    up to 16; without one, the run's cores for each GPU. Results do not depend on it."""
     warm_start: bool = True
     """Local jobs start as forks of a process that has imported their libraries. `false` starts each anew."""
     slides_per_shard: Count = 100
     """A scanner's slides are encoded in jobs of up to about this many. Patches that are already cut count by specimen.
     Results do not depend on it."""
+
+
+def _gpu_type(name: str) -> str:
+    if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+        raise ValueError("give the card's name alone, as `sinfo -o %G` shows it between `gpu:` and the number")
+    return name
+
+
+def _gres(request: str) -> str:
+    """As far as Snakemake's SLURM plugin passes it on."""
+    if "," in request:
+        raise ValueError(
+            "Snakemake passes on only one resource. Leave `gres` out, so that GPU jobs ask with --gpus, and put the "
+            "other resources into the environment variable SBATCH_GRES, which holds for every job"
+        )
+    if dashed := re.fullmatch(r"gpu:([\w.]*-[\w.-]*):1", request):
+        raise ValueError(f"Snakemake refuses a dash here. Write `gpu_type: {dashed[1]}` in its place")
+    if not re.fullmatch(r"\w+(:[\w.]+)?:\d+", request, re.ASCII):
+        raise ValueError("write it as NAME:COUNT or NAME:TYPE:COUNT, such as gpu:a100:1")
+    return request
 
 
 class Cluster(Settings):
@@ -134,9 +158,9 @@ class Cluster(Settings):
     """The SLURM partition of jobs without a GPU."""
     gpu_partition: Name | None = None
     """The SLURM partition of GPU jobs. By default `partition`."""
-    gpu_type: Annotated[str, Field(pattern=r"^[a-zA-Z0-9_.]+$")] | None = None
-    """The kind of card, as in `--gpus=a100:1`."""
-    gres: Annotated[str, Field(pattern=r"^[a-zA-Z0-9_]+(:[a-zA-Z0-9_.]+)?:\d+$")] | None = None
+    gpu_type: Annotated[str, AfterValidator(_gpu_type)] | None = None
+    """The kind of card, as in `--gpus=a100:1`. A name with a dash is asked for with `--gpus-per-node`."""
+    gres: Annotated[str, AfterValidator(_gres)] | None = None
     """What GPU jobs ask for with `--gres`, such as `gpu:a100:1`, in place of `--gpus` and `gpu_type`."""
     constraint: Name | None = None
     """The features that every job's node must have, as in `--constraint`."""

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from functools import cache
 
@@ -14,6 +15,11 @@ class Request:
     compute: Compute
     asked_for_gpu: bool = False  # the scheduler was asked for one, or this machine has one
     precision_record: str | None = None  # where a study keeps what `precision: auto` came to
+
+
+def count_cores() -> int:
+    """Those that this process may use, which under a scheduler are its job's."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 @cache

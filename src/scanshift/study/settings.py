@@ -1,6 +1,7 @@
 """Settings that the shift study and the calibration share. A field's docstring is its reference entry."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 import yaml
@@ -61,6 +62,20 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True)
 
 
+Resampler = Literal[
+    "auto",
+    "lanczos",
+    "bicubic",
+    "bilinear",
+    "pillow_lanczos",
+    "opencv_area",
+    "opencv_cubic",
+    "opencv_linear",
+    "opencv_nearest",
+]
+FIRST_RESAMPLER = "pillow_lanczos"
+
+
 class Patches(Settings):
     size: Annotated[int, Field(ge=16, le=2048)] = 224
     """Side of a patch in pixels."""
@@ -81,6 +96,20 @@ class Patches(Settings):
     """Whether embedded ICC profiles convert pixels to sRGB, for tissue masks and patches alike."""
     pyramid: bool = True
     """Read from the nearest pyramid level. `false` resamples level 0: slower, but alike for every format."""
+    resampler: Resampler | None = "auto"
+    """The filter that brings patches to `mpp`. `lanczos`, `bicubic` and `bilinear` are Pillow's to two grey levels, and
+    fast. Those of OpenCV match a pipeline that calls `cv2.resize`. `auto` is `lanczos`, but a study that version 0.1
+    began keeps its `pillow_lanczos`, for which `null` stands too."""
+
+    @classmethod
+    def stored(cls, settings: Mapping[str, Any]) -> Self:
+        """As a model's folder holds them. One that names no resampler is of version 0.1."""
+        return cls.model_validate({"resampler": None, **settings})
+
+    @property
+    def filter(self) -> str:
+        """The resampler by its own name."""
+        return "lanczos" if self.resampler == "auto" else self.resampler or FIRST_RESAMPLER
 
 
 class Loading(Settings):

@@ -12,7 +12,7 @@ from scanshift.pipeline.provenance import installed_version
 from scanshift.study.plan import Study
 
 DECODERS = ("openslide-bin", "openslide-python", "tifffile", "imagecodecs", "pydicom", "pillow")
-RESAMPLERS = ("opencv-python-headless", "numpy")
+RESAMPLERS = ("cykooz-resizer", "opencv-python-headless", "numpy")
 NETWORKS = ("torch", "torchvision", "timm", "transformers", "onnxruntime")
 
 # For a stage: its libraries, and a folder that exists once it has cached anything.

@@ -129,6 +129,7 @@ class EncodeSample(NetworkJob):
     weights: Input
     scaling: str
     max_recoloured: int
+    shards: list[After] = field(default_factory=list, repr=False)  # which measure the colours as they decode
 
     @classmethod
     def of(cls, study: Study, encoder: str, scanner: str) -> Self:
@@ -139,6 +140,7 @@ class EncodeSample(NetworkJob):
             weights=paths.encoder_weights(encoder),
             scaling=study.config.pixel_scaling,
             max_recoloured=study.config.cause.max_per_specimen,
+            shards=[After(paths.SHARD.at(scanner=scanner, shard=name)) for name in study.shards(scanner)],
         )
 
 

@@ -1,0 +1,103 @@
+"""Patches of 224 px at 0.5 µm/px from 40x slides: python benchmarks/slide_reading.py formats|cores|overlap [SIDE]
+
+`formats` counts patches for each CPU second beside a plain OpenSlide loader. `cores` reads one slide with one thread
+and with two. `overlap` feeds a stand-in network, which takes a fixed time for each batch and uses no core.
+"""
+
+import argparse
+import resource
+import tempfile
+import time
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from big_slides import PATCHES, PlainLoader, index_of, stream_of, write_slide
+from timing import timed
+
+from scanshift.base.slide_cache import SlideCache
+from scanshift.slides.pixels import read_patches
+from scanshift.slides.reader import SlideReader
+
+IN_MEMORY = 6144  # the side of the formats that are written from one array
+BASELINE_PATCHES = 300
+
+
+def cpu_rate(count: int, task: Callable[..., object], *args: object) -> float:
+    start = time.process_time()
+    task(*args)
+    return count / (time.process_time() - start)
+
+
+def read_all(index: pd.DataFrame, resampler: str = "auto") -> None:
+    with SlideReader(index["path"].iloc[0], PATCHES.model_copy(update={"resampler": resampler})) as reader:
+        deque(read_patches(reader, index, PATCHES.size), maxlen=0)
+
+
+def read_ahead(index: pd.DataFrame, threads: int) -> None:
+    with stream_of(index).read_ahead([np.arange(len(index))], threads) as reading:
+        for chunks in reading:
+            deque(chunks, maxlen=0)
+
+
+def formats(folder: Path, side: int) -> None:
+    for suffix in ("svs", "tif", "dcm", "mrxs", "ndpi"):
+        own = IN_MEMORY if suffix in ("mrxs", "ndpi") else side
+        index = index_of([write_slide(folder / suffix / f"slide.{suffix}", own)], own)
+        ways = {"all patches": index}
+        if suffix == "svs":
+            ways["a tenth, drawn at random"] = index.sample(frac=0.1, random_state=0).sort_index()
+        for way, cells in ways.items():
+            first = cells.head(BASELINE_PATCHES)
+            plain, ours = cpu_rate(len(first), deque, PlainLoader(first), 0), cpu_rate(len(cells), read_all, cells)
+            print(
+                f"{suffix}, {way}: {ours:.0f} patches a CPU second, {ours / plain:.1f} times the loader's {plain:.0f}"
+            )
+            if suffix == "svs" and cells is index:
+                kept = cpu_rate(len(first), read_all, first, "pillow_lanczos")
+                print(f"svs, pillow_lanczos: {kept:.0f} patches a CPU second, {kept / plain:.1f} times")
+
+
+def cores(folder: Path, side: int) -> None:
+    index = index_of([write_slide(folder / "slide.svs", side)], side)
+    one, two = (len(index) / timed(read_ahead, index, threads) for threads in (1, 2))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    print(f"{len(index):,} patches: {one:.0f} a second on one core, and {two:.0f} on two ({two / one:.2f} times)")
+    print(f"Peak memory: {peak:.2f} GB")
+
+
+def overlap(folder: Path, side: int) -> None:
+    import torch
+
+    from scanshift.models.device import CPU
+    from scanshift.models.runner import Runner
+
+    class StandIn(torch.nn.Module):
+        def __init__(self, rate: float) -> None:
+            super().__init__()
+            self.rate = rate
+
+        def forward(self, patches: torch.Tensor) -> torch.Tensor:
+            time.sleep(len(patches) / self.rate)
+            return torch.zeros(len(patches), 1024)
+
+    torch.set_num_threads(1)
+    index = index_of([write_slide(folder / f"{number}.svs", side) for number in range(4)], side)
+    for rate in (800, 3000):
+        runner = Runner(stream_of(index), CPU, SlideCache(folder / f"cache_{rate}"), threads=2)
+        network = runner.register(StandIn(rate), folder / "no_weights")
+        runner.fill([network], runner.pixels.parts(), "encoding")
+        share = runner.pace.patches / runner.pace.seconds / rate
+        print(f"A network of {rate} patches a second reaches {share:.0%} of that. {runner.pace}")
+
+
+if __name__ == "__main__":
+    measures = {measure.__name__: measure for measure in (formats, cores, overlap)}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("measure", choices=measures)
+    parser.add_argument("side", type=int, nargs="?", default=20_000)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        measures[args.measure](Path(scratch), args.side)
