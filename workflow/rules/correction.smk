@@ -1,6 +1,23 @@
 # Can a correction in front of a model keep its calls on a new scanner?
 
-from scanshift.pipeline.planning.correction import Correct
+from scanshift.pipeline.planning.correction import GUIDE, Correct, DownloadGuide
+
+
+rule download_guide:
+    input:
+        inputs(DownloadGuide),
+    output:
+        directory(GUIDE),
+    log:
+        DownloadGuide.log(),
+    priority: 2
+    localrule: True
+    conda:
+        ENV
+    params:
+        **spec(DownloadGuide),
+    script:
+        "../../scripts/download_guide.py"
 
 
 rule correct:

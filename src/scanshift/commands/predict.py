@@ -11,6 +11,7 @@ import pandas as pd
 from matplotlib import rc_context
 from PIL import ImageColor
 from scipy.special import softmax
+from torch import nn
 
 from scanshift.base.digests import slug
 from scanshift.base.errors import InputError, listing
@@ -23,6 +24,7 @@ from scanshift.models.backbones import Backbone
 from scanshift.models.classifier import Classifier, load_classifier
 from scanshift.models.device import Device, claim, validated_in
 from scanshift.models.inference import run
+from scanshift.models.separation import separate
 from scanshift.models.slide_level.bags import PLACE, Bag, Reader, joined, read_feature_file
 from scanshift.models.slide_level.models import SlideModel, is_slide_model, load_slide_model
 from scanshift.models.slide_level.outputs import Output
@@ -40,6 +42,7 @@ from scanshift.study.hardware import Request
 from scanshift.study.settings import Patches
 from scanshift.study.sheet import Slide, require_plausible
 from scanshift.study.stored_features import is_feature_file
+from scanshift.transforms.base import Level
 
 MAP_SIDE = 1200
 ALL_TISSUE = Filter(min_sharpness=0, max_pen_share=1)
@@ -174,7 +177,13 @@ def predict_slide_level(
 
 
 def _scorer(classifier: Classifier, folder: Path, use: InUse, device: Device) -> Callable[[np.ndarray], np.ndarray]:
-    encoder = encoder_of(classifier.description, folder) if classifier.description.get("encoder") else None
+    encoder: nn.Module | None = None
+    if classifier.description.get("encoder"):
+        encoder = encoder_of(classifier.description, folder)
+    elif use.correction.level == Level.FEATURES:
+        parts = separate(classifier, classifier.description["patches"]["size"])
+        assert parts, "the correction was fitted on this model's features"
+        encoder, classifier = parts.encoder, parts.head
 
     def score(pixels: np.ndarray) -> np.ndarray:
         with use.before(encoder or classifier, device):

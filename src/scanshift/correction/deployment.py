@@ -128,7 +128,10 @@ def put_in_use(folder: Path | None, scanner: str | None, model: Path, about: Map
         if correction.level == Level.SCORES:
             _check_scores(stored, model, about)
         notes.insert(0, f"The correction was chosen for {origin.model}. Its verdict holds for no other model.")
-    if correction.level == Level.FEATURES:
+    if correction.level == Level.FEATURES and origin.inner_features:
+        if origin.model_sha256 != model_digest(model):
+            raise InputError(f"{folder} maps the features inside {origin.model}, and {model} is another model.")
+    elif correction.level == Level.FEATURES:
         own = (about.get("encoder") or {}).get("sha256")
         reads_features = about.get("level") == "slide" or own
         other = own and origin.encoder_sha256 and own != origin.encoder_sha256

@@ -30,15 +30,22 @@ class PixelNetwork(PixelCorrection):
     _trainer: "Trainer | None" = None
 
     @classmethod
-    def tuned_on(cls, encoders: "Sequence[Backbone]", device: "Device", *, steps: int | None = None) -> Self:
+    def tuned_on(
+        cls,
+        encoders: "Sequence[Backbone]",
+        device: "Device",
+        *,
+        patch_size: int | None = None,
+        steps: int | None = None,
+    ) -> Self:
         """An unfitted one, whose patches are to look to `encoders` as the reference's do.
 
-        `steps` replaces the number that follows from the number of patches.
+        `patch_size` is needed if it is fitted on parts of patches. `steps` replaces what follows from their number.
         """
         from scanshift.correction.network_training import Trainer
 
         unfitted = cls()
-        unfitted._trainer = Trainer(encoders, device, steps)
+        unfitted._trainer = Trainer(encoders, device, steps, patch_size)
         return unfitted
 
     def learn(self, new: np.ndarray, reference: np.ndarray, paired: bool, groups: np.ndarray | None) -> State:

@@ -124,10 +124,12 @@ def _windows(images: Sequence[torch.Tensor], corners: np.ndarray, side: int) -> 
 class Trainer:
     """One trainer serves all fits of a correction, which so share each pair's alignment."""
 
-    def __init__(self, encoders: Sequence[Backbone], device: Device, steps: int | None = None) -> None:
+    def __init__(
+        self, encoders: Sequence[Backbone], device: Device, steps: int | None = None, patch_size: int | None = None
+    ) -> None:
         if not encoders:
             raise ValueError("The correction `network` needs an encoder to be tuned on.")
-        self.encoders, self.device, self.steps = encoders, device, steps
+        self.encoders, self.device, self.steps, self.patch_size = encoders, device, steps, patch_size
         self._aligned: dict[int, np.ndarray] = {}
 
     @classmethod
@@ -164,7 +166,7 @@ class Trainer:
         network.usual.copy_(measures.mean(dim=(0, 2, 3))[:, None, None])
         network.spread.copy_(measures.std(dim=(0, 2, 3))[:, None, None] + 1e-3)
 
-        guides = [Guide(encoder, patch_size, self.device) for encoder in self.encoders]
+        guides = [Guide(encoder, self.patch_size or patch_size, self.device) for encoder in self.encoders]
         examples = [self._drawn(pairs, rng, CROPS_A_STEP)[1][..., :side, :side] for _ in range(8)]
         for guide in guides:
             guide.calibrate(examples)

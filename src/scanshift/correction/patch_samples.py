@@ -20,6 +20,7 @@ from scanshift.transforms.pixels import MAX_SIDE, patches_to_fit
 
 ENOUGH_SPARE = 20  # patients outside the test split, with whom a fit does not need the test patients
 MAX_KEPT_PATCHES = 1000
+MAX_ENCODED = 2000  # patches of each scanner, where features are not at hand
 
 
 @dataclass
@@ -30,6 +31,7 @@ class PatchSide:
     pixels: PixelStore
     rows: np.ndarray
     features: dict[str, np.ndarray] = field(default_factory=dict)  # by encoder, a row for each of `index`
+    known: dict[str, dict[int, np.ndarray]] = field(default_factory=dict)  # by encoder, and then by row of `pixels`
 
     @cached_property
     def units(self) -> np.ndarray:
@@ -44,10 +46,16 @@ class PatchSide:
         each = -(-count // max(1, self.index["specimen"].nunique()))
         return cap_per_specimen(self.index, each)
 
-    def encoded(self, name: str, encoder: nn.Module, device: Device) -> np.ndarray:
-        if name not in self.features:
-            self.features[name] = run(encoder, self.pixels, device, self.rows, f"{name} for corrections")
-        return self.features[name]
+    def encoded(self, name: str, encoder: nn.Module, device: Device, positions: np.ndarray | None = None) -> np.ndarray:
+        """The features of some or all patches. Sides that share `known` encode none twice."""
+        positions = np.arange(len(self.rows)) if positions is None else positions
+        if name in self.features:
+            return self.features[name][positions]
+        known, rows = self.known.setdefault(name, {}), self.rows[positions].tolist()
+        if missing := [row for row in rows if row not in known]:
+            found = run(encoder, self.pixels, device, np.array(missing), f"{name} for corrections")
+            known.update(zip(missing, found, strict=True))
+        return np.stack([known[row] for row in rows])
 
 
 def matched_sides(index: pd.DataFrame, pairs: PixelStore) -> list[PatchSide]:
@@ -66,9 +74,11 @@ class ScannerPatches:
         paired: bool,
         levels: Collection[str] = tuple(Level),
         ready: Collection[Correction] = (),
+        methods: Collection[str] | None = None,
     ) -> None:
-        """If `paired`, both sides have one index. `ready` are corrections of pixels that need no fit."""
+        """If `paired`, both sides have one index. `ready` are corrections of pixels that need no fit, and `network`."""
         self.new, self.reference, self.paired, self.levels, self.ready = new, reference, paired, levels, ready
+        self.methods = methods
         self._of_features: dict[str, list[Candidate]] = {}
 
     @cached_property
@@ -87,7 +97,8 @@ class ScannerPatches:
         """`values` and `rows` are the new scanner's, and then the reference's."""
         new, reference = values
         sample = Sample(new, reference, self.new.units[rows[0]], None if self.paired else self.reference.units[rows[1]])
-        return candidates_for({level: sample}, self.ready if level == Level.PIXELS else (), never_on=self.never_on)
+        found = candidates_for({level: sample}, self.ready if level == Level.PIXELS else (), never_on=self.never_on)
+        return [candidate for candidate in found if self.methods is None or candidate.name in self.methods]
 
     @cached_property
     def of_pixels(self) -> list[Candidate]:
@@ -106,7 +117,7 @@ class ScannerPatches:
             return []
         if name not in self._of_features:
             sides = self.new, self.reference
-            rows = [side.spread(2 * MAX_ROWS) for side in sides]
-            features = (side.encoded(name, encoder, device)[own] for side, own in zip(sides, rows, strict=True))
+            rows = [side.spread(2 * MAX_ROWS if name in side.features else MAX_ENCODED) for side in sides]
+            features = (side.encoded(name, encoder, device, own) for side, own in zip(sides, rows, strict=True))
             self._of_features[name] = self._candidates(Level.FEATURES, features, rows)
         return self._of_features[name]

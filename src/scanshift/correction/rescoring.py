@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -62,7 +63,7 @@ class Encodings(Rescoring):
 
     def __init__(self, name: str, encoder: nn.Module, side: PatchSide, device: Device) -> None:
         super().__init__()
-        self._plain = lambda: side.encoded(name, encoder, device)
+        self._plain = partial(side.encoded, name, encoder, device)
         self._encode = behind_pixels(encoder, side, device)
 
     def compute(self, wanted: Mapping[Correction, list[int]]) -> None:
@@ -71,7 +72,7 @@ class Encodings(Rescoring):
 
     def __call__(self, correction: Correction, positions: np.ndarray) -> np.ndarray:
         if correction.level != Level.PIXELS:
-            return correction.transform(self._plain()[positions]).astype(np.float32)
+            return correction.transform(self._plain(positions)).astype(np.float32)
         return np.stack(self.outputs([(correction, positions)])[0])
 
 

@@ -210,15 +210,8 @@ def try_corrections(
         )
         return Trial(cases, rules, choice, before, choice.held_out, {})
 
-    patients = pd.factorize(cases.units)[0]
-
-    def changed(scores: np.ndarray) -> float:
-        return float(
-            (np.bincount(patients, changed_calls(cases.reference, scores, rules)) / np.bincount(patients)).sum()
-        )
-
     def helps(nested: np.ndarray) -> bool:
-        return changed(nested) < changed(cases.new) - 1e-9
+        return judge(replace(cases, new=nested), rules).changed < before.changed - 1e-12
 
     errors = squared_errors(cases.reference, cases.new)
     choice = choose_on_rescans(

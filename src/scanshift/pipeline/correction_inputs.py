@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL.ImageCms import PyCMSError
+from torch import nn
 
 from scanshift.base.errors import InputError
 from scanshift.base.sampling import cap_per_specimen
@@ -15,15 +16,21 @@ from scanshift.calibration.translator import REVERSE
 from scanshift.correction.candidates import Candidate
 from scanshift.correction.feature_bags import bag_candidates
 from scanshift.correction.generator import ReverseGenerator
+from scanshift.correction.network import PixelNetwork
+from scanshift.correction.network_training import passes_gradients
 from scanshift.correction.patch_samples import PatchSide, ScannerPatches, matched_sides
+from scanshift.correction.registry import CORRECTIONS
 from scanshift.correction.rescoring import BagOutputs, Encodings, reencoder
 from scanshift.correction.slide_files import device_of
+from scanshift.models.backbones import Backbone
+from scanshift.models.classifier import load_classifier
 from scanshift.models.device import Device
 from scanshift.models.runner import Runner
+from scanshift.models.separation import Separated, separate
 from scanshift.models.slide_level.bags import open_bags
 from scanshift.models.slide_level.models import is_slide_model, load_slide_model
 from scanshift.models.weights import load_backbone
-from scanshift.pipeline.planning.correction import Correct
+from scanshift.pipeline.planning.correction import UNAVAILABLE, Correct
 from scanshift.slides.arrays import PixelStore
 from scanshift.slides.matched_pixels import open_pairs
 from scanshift.slides.pixels import open_patches, write_pixels
@@ -64,6 +71,11 @@ def by_profiles(new: Cohort, reference: Cohort) -> list[IccProfile]:
     return []
 
 
+def inner_name(model: str) -> str:
+    """Of the encoder inside a model on pixels."""
+    return f"the encoder of {model}"
+
+
 class CorrectionInputs:
     """`scratch` is a folder for patches that have no store."""
 
@@ -72,14 +84,51 @@ class CorrectionInputs:
         matched = job.matched
         self.paired = bool(matched and (read_frame(matched.store.index, ["split"])["split"] == "test").any())
         self.encoder = cache(lambda name: load_backbone(job.encoders[name], job.scaling))
-        self.encodings = cache(lambda name: Encodings(name, self.encoder(name), self.tested, device))
+        self.classifier = cache(lambda model: load_classifier(job.models[model].folder))
+        self.separated, self.encodings = cache(self._separated), cache(self._encodings)
+        self.methods = [name for name, kind in CORRECTIONS.items() if job.settings.tries(name, kind.level)]
+        self.warnings: list[str] = []
         self.bags = cache(lambda scanner, encoder: open_bags(job.bags[scanner][encoder]))
         self.bag_outputs = cache(self._bag_outputs)
+
+    def _tries(self, level: Level) -> bool:
+        return any(CORRECTIONS[method].level == level for method in self.methods)
+
+    def _separated(self, model: str) -> Separated | None:
+        """Of a model on pixels, if corrections of features are wanted and its last layer can be told apart."""
+        if self.job.models[model].encoder or not self.job.patches or not self._tries(Level.FEATURES):
+            return None
+        return separate(self.classifier(model), self.job.patches.size)
+
+    def _encodings(self, name: str, encoder: nn.Module) -> Encodings:
+        return Encodings(name, encoder, self.tested, self.device)
+
+    def _guides(self) -> list[Backbone]:
+        """What `network` is tuned on. One fit serves all models, so all their encoders take part."""
+        job = self.job
+        assert job.patches
+        if not job.settings.encoder:
+            bodies = [self.classifier(name).body for name, model in job.models.items() if not model.encoder]
+            own = [body for body in bodies if isinstance(body, Backbone) and body.stages()]
+            own += map(self.encoder, job.encoders)
+            if own := [encoder for encoder in own if passes_gradients(encoder, job.patches.size, self.device)]:
+                return own
+        if job.guide and not Path(job.guide, UNAVAILABLE).exists():
+            guide = load_backbone(job.guide, "normalised")
+            if passes_gradients(guide, job.patches.size, self.device):
+                return [guide]
+        self.warnings.append(
+            "The correction `network` was not tried: it needs an encoder that gradients pass through, and none was "
+            "at hand or could be fetched. Name one, such as `correction: {encoder: {weights: resnet18.a1_in1k}}`."
+        )
+        return []
 
     def _ready(self) -> list[Correction]:
         job, ready = self.job, list[Correction]()
         if job.patches and job.patches.icc == "ignore":  # else the profiles were applied as the patches were read
             ready += by_profiles(job.cohorts[job.target], job.cohorts[job.source])
+        if job.patches and self.paired and PixelNetwork.name in self.methods and (guides := self._guides()):
+            ready.append(PixelNetwork.tuned_on(guides, self.device, patch_size=job.patches.size))
         if job.translator:
             folder, size = Path(job.translator.folder, REVERSE), job.translator.patches.size
             ready.append(ReverseGenerator.from_folder(folder, size))
@@ -104,8 +153,11 @@ class CorrectionInputs:
             sides = {scanner: self._sampled(scanner) for scanner in job.unmatched}
         else:
             return None
+        levels = [level for level in Level if self._tries(level)]
         new, reference = sides[job.target], sides[job.source]
-        return ScannerPatches(new, reference, paired=self.paired, levels=job.settings.levels, ready=self._ready())
+        return ScannerPatches(
+            new, reference, paired=self.paired, levels=levels, ready=self._ready(), methods=self.methods
+        )
 
     @cached_property
     def tested(self) -> PatchSide:
@@ -123,7 +175,8 @@ class CorrectionInputs:
             write_store(path, as_scanned[1])
             return PatchSide(as_scanned[0], PixelStore(path), 2 * np.arange(len(as_scanned[0])) + side)
         rows = np.flatnonzero(index["split"] == "test")
-        return PatchSide(index.iloc[rows], pairs, 2 * rows + side)
+        assert self.scans
+        return PatchSide(index.iloc[rows], pairs, 2 * rows + side, known=self.scans.new.known)
 
     def _matched_features(self, encoder: str) -> np.ndarray:
         """Of both scanners. The encoders' retrieval has left them in the cache."""
@@ -138,11 +191,13 @@ class CorrectionInputs:
         reencode = reencoder(lambda: self.encoder(encoder), job.patches, self.device) if job.patches else None
         return BagOutputs(models, self.bags(job.target, encoder), reencode, self.device)
 
-    def candidates(self, encoder: str | None, slides: Cases | None = None) -> list[Candidate]:
-        """Of features and pixels, for a model that reads `encoder`. `slides` are a slide-level model's cases."""
+    def candidates(self, encoder: str | None, slides: Cases | None = None, *, model: str = "") -> list[Candidate]:
+        """Of features and pixels, for a model on `encoder`, or a `model` on pixels. `slides` are slide-level cases."""
         job, scans = self.job, self.scans
         found = list(scans.of_pixels) if scans else []
-        if not encoder or Level.FEATURES not in job.settings.levels:
+        if scans and model and (parts := self.separated(model)):
+            return found + scans.of_features(inner_name(model), parts.encoder, self.device)
+        if not encoder or not self._tries(Level.FEATURES):
             return found
         if slides is not None and not self.paired:
             return found + bag_candidates(slides, self.bags(job.target, encoder), self.bags(job.source, encoder))
@@ -151,4 +206,5 @@ class CorrectionInputs:
             features = self._matched_features(encoder)
             for side in (scans.new, scans.reference):
                 side.features[encoder] = features[side.rows]
+            scans.new.known[encoder] = dict(zip(scans.new.rows.tolist(), scans.new.features[encoder], strict=True))
         return found + scans.of_features(encoder, self.encoder(encoder), self.device)

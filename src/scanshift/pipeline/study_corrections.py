@@ -1,6 +1,6 @@
 """Trying corrections for all of a source's models on one new scanner, and storing the winners."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,33 +8,28 @@ import numpy as np
 import pandas as pd
 
 from scanshift.base.digests import slug
-from scanshift.base.rows.attachments import Picture
 from scanshift.base.rows.correction import CorrectionChoice
-from scanshift.base.sampling import subset
 from scanshift.base.storage import Findings, merge, note, read_findings, read_frame, read_json, tagged
 from scanshift.base.tables import with_matrix
 from scanshift.correction.candidates import Candidate
 from scanshift.correction.folder import FittedFor, model_digest, save_corrections
-from scanshift.correction.patch_samples import ScannerPatches
+from scanshift.correction.inspection import inspect_corrections
 from scanshift.correction.registry import CORRECTIONS
 from scanshift.correction.rescoring import behind_pixels, patch_rescorer
 from scanshift.correction.selection import FOLDS, Rescorer
 from scanshift.correction.trial import Trial, is_worth_trying, try_corrections
-from scanshift.models.classifier import load_classifier
 from scanshift.models.device import Device
 from scanshift.models.inference import run
 from scanshift.models.weights import DESCRIPTION
-from scanshift.pipeline.correction_inputs import CorrectionInputs, devices_of
+from scanshift.pipeline.correction_inputs import CorrectionInputs, devices_of, inner_name
 from scanshift.pipeline.patch_acceptance import PatchOutputs, cases_of_model
 from scanshift.pipeline.planning.correction import Correct
 from scanshift.pipeline.slide_findings import rows_of_model
 from scanshift.scores.calls import scores_in, scores_of
-from scanshift.slides.pictures import mosaic, picture
 from scanshift.transforms.base import Level
 from scanshift.validation.cases import Cases
 from scanshift.validation.rescans import slide_cases, unmatched_paths
 
-PATCHES = 6  # in a picture
 NOT_PAIRED = (
     "No correction of {model} was tried on '{target}': no test tissue could be paired with that of '{source}'. "
     "To try without rescans, set `correction: {{unpaired: true}}`."
@@ -44,11 +39,14 @@ NOT_PAIRED = (
 def _rescorer(inputs: CorrectionInputs, name: str, cases: Cases) -> Rescorer:
     model, cutoff, device = inputs.job.models[name], inputs.job.judged[name].cutoff, inputs.device
     if cases.patches:
-        classifier = load_classifier(model.folder)
-        if not model.encoder:
-            return patch_rescorer(behind_pixels(classifier, inputs.tested, device), lambda own: scores_of(own, cutoff))
-        features = inputs.encodings(model.encoder)
-        return patch_rescorer(features, lambda own: scores_of(run(classifier, own, device), cutoff))
+        head = inputs.classifier(name)
+        if model.encoder:
+            features = inputs.encodings(model.encoder, inputs.encoder(model.encoder))
+        elif parts := inputs.separated(name):
+            features, head = inputs.encodings(inner_name(name), parts.encoder), parts.head
+        else:
+            return patch_rescorer(behind_pixels(head, inputs.tested, device), lambda own: scores_of(own, cutoff))
+        return patch_rescorer(features, lambda own: scores_of(run(head, own, device), cutoff))
     outputs = inputs.bag_outputs(model.encoder)
     network = outputs.models[name]
 
@@ -64,15 +62,16 @@ def _trial(inputs: CorrectionInputs, name: str, cases: Cases) -> Trial:
     rules = job.margins.rules(job.judged[name].cutoff)
     others = list[Candidate]()
     if is_worth_trying(cases, rules) and (inputs.scans or not cases.patches):
-        others = inputs.candidates(encoder, None if cases.patches else cases)
+        others = inputs.candidates(encoder, None if cases.patches else cases, model=name)
     rescore = _rescorer(inputs, name, cases) if others else None
     folds = inputs.scans.folds if others and inputs.scans else FOLDS
-    methods = [method for method, kind in CORRECTIONS.items() if kind.level in job.settings.levels]
-    return try_corrections(cases, rules, others, rescore=rescore, methods=methods, folds=folds, seed=job.seed)
+    return try_corrections(cases, rules, others, rescore=rescore, methods=inputs.methods, folds=folds, seed=job.seed)
 
 
-def _origin(job: Correct, name: str, cases: Cases) -> FittedFor:
+def _origin(inputs: CorrectionInputs, name: str, trial: Trial) -> FittedFor:
+    job, cases = inputs.job, trial.cases
     model, patches = job.models[name], job.patches
+    parts = inputs.separated(name) if trial.winner.level == Level.FEATURES else None
     about = read_json(Path(model.folder, DESCRIPTION))
     return FittedFor(
         model=name,
@@ -81,11 +80,19 @@ def _origin(job: Correct, name: str, cases: Cases) -> FittedFor:
         classes=job.judged[name].classes if cases.new.ndim == 2 else [],
         encoder=model.encoder if patches else None,
         encoder_sha256=(about.get("encoder") or {}).get("sha256"),
-        n_features=about.get("n_in") if model.encoder else None,
+        n_features=parts.n_features if parts else about.get("n_in") if model.encoder else None,
+        inner_features=bool(parts),
         patch_size=patches.size if patches else None,
         mpp=patches.mpp if patches and not isinstance(patches.mpp, str) else None,
         icc_applied=bool(patches and patches.icc == "apply"),
     )
+
+
+def _fitted_patches(inputs: CorrectionInputs, trial: Trial) -> pd.DataFrame | None:
+    """A correction of features or pixels is also fitted on patients outside the test split."""
+    if trial.winner.level == Level.SCORES or not inputs.scans:
+        return None
+    return pd.concat([side.index[["unit", "specimen"]] for side in (inputs.scans.new, inputs.scans.reference)])
 
 
 def _cases(inputs: CorrectionInputs) -> Iterator[tuple[str, Cases]]:
@@ -113,24 +120,6 @@ def _cases(inputs: CorrectionInputs) -> Iterator[tuple[str, Cases]]:
                 yield name, slide_cases(before, after, judged.classes, judged.cutoff, job.scanned)
 
 
-def corrected_patches(scans: ScannerPatches, trials: Collection[Trial]) -> list[Picture]:
-    """`trials` are those that tried corrections of pixels. No fit has seen the test patches if others sufficed."""
-    candidates = {candidate.name: candidate for candidate in scans.of_pixels}
-    if not candidates:
-        return []
-    reference, new = (
-        side.pixels[side.rows[subset(side.tested if len(side.tested) else np.arange(len(side.rows)), PATCHES)]]
-        for side in (scans.reference, scans.new)
-    )
-    titles = {trial.winner.name: trial.winner.name for trial in trials if trial.winner.level == Level.PIXELS}
-    nearest = min(candidates, key=lambda method: sum(trial.loss(method) for trial in trials))
-    pictures = []
-    for method, title in (titles or {nearest: f"{nearest}, not chosen"}).items():
-        corrected = candidates[method].fitted_without(frozenset()).transform(new)
-        pictures.append(picture("corrected", mosaic([reference, new, corrected]), title=title))
-    return pictures
-
-
 def correct_scanner(job: Correct, device: Device, folder: Path) -> Findings:
     """Each model's winner goes into a folder of its name under `folder`."""
     folder.mkdir()
@@ -145,9 +134,8 @@ def correct_scanner(job: Correct, device: Device, folder: Path) -> Findings:
                 parts.append(note(NOT_PAIRED.format(**move)))
                 continue
             trials.append(trial := _trial(inputs, name, cases))
-            save_corrections(
-                folder / slug(name), _origin(job, name, cases), {job.target: (trial.winner, trial.fit(devices))}
-            )
+            fit = trial.fit(devices, _fitted_patches(inputs, trial))
+            save_corrections(folder / slug(name), _origin(inputs, name, trial), {job.target: (trial.winner, fit)})
             stored = CorrectionChoice(
                 folder=f"{job.output('folder')}/{slug(name)}",
                 example=example.path,
@@ -156,6 +144,6 @@ def correct_scanner(job: Correct, device: Device, folder: Path) -> Findings:
             parts.append(trial.findings(**move, stored=stored))
         on_pixels = [trial for trial in trials if any(CORRECTIONS[own].level == Level.PIXELS for own in trial.scores)]
         if on_pixels and inputs.scans:
-            pictures = corrected_patches(inputs.scans, on_pixels)
-            parts.append(tagged({"pictures": pictures}, source=job.source, target=job.target))
-    return merge(parts)
+            found = inspect_corrections(inputs.scans, on_pixels, job.target)
+            parts.append(tagged(found, source=job.source, target=job.target))
+    return merge([*parts, *map(note, inputs.warnings)])

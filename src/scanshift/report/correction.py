@@ -176,6 +176,24 @@ def candidates(results: Results) -> Iterator[Block]:
     yield table(caption, rows, *columns, folded=len(choices) > 2)
 
 
+def _ratio(row: Row) -> str:
+    if pd.isna(row["ratio_low"]):
+        return f"{row['ratio']:.0%}"
+    return f"{row['ratio']:.0%} ({row['ratio_low']:.0%} to {row['ratio_high']:.0%})"
+
+
+def _nuclei(results: Results) -> Iterator[Block]:
+    rows = results["correction_nuclei"]
+    if rows.empty:
+        return
+    caption = (
+        "A network can invent or erase detail. These are the nuclei in held-out patches, as a share of the "
+        "reference's, with 95% intervals. They pass if the whole interval lies within 10%"
+    )
+    columns = ("scanner", "target"), ("correction", "method"), ("nuclei's", "measure"), ("of the reference's", _ratio)
+    yield table(caption, rows, *columns, "verdict", ("patients", "n_units"))
+
+
 def corrections(results: Results) -> Iterator[Block]:
     """A study's section."""
     choices = results["correction_choices"]
@@ -190,6 +208,7 @@ def corrections(results: Results) -> Iterator[Block]:
         "Rows: the reference, the new scanner, and the new scanner behind the correction of pixels that is named.",
         pictures(results.pictured("corrected"), ["target", "title"], 5.6),
     )
+    yield from _nuclei(results)
     yield from candidates(results)
     for row in _winners(results).to_dict("records"):
         yield _command_block(results, row, folded=True)

@@ -1,24 +1,28 @@
 """Can a correction in front of a model keep its calls on a new scanner?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from scanshift.pipeline.planning import paths
 from scanshift.pipeline.planning.acceptance import Matched, judged, matched_between, scans_of
 from scanshift.pipeline.planning.explain import PairSource, pairs_of
-from scanshift.pipeline.planning.job import Names, NetworkJob, seed_of
+from scanshift.pipeline.planning.job import Job, Names, NetworkJob, seed_of
 from scanshift.pipeline.planning.models import Trained, trained
 from scanshift.pipeline.planning.patches import PatchSource, patches_of
 from scanshift.pipeline.planning.paths import Input
 from scanshift.pipeline.planning.scale import settled
 from scanshift.pipeline.planning.slide_level import BagSource, bags_by_encoder
+from scanshift.pipeline.planning.sources import network_files
 from scanshift.study.acceptance import Acceptance, HeldOutSpecimen, Judged
 from scanshift.study.arms import CROSS_ORGAN
 from scanshift.study.cohort import Cohort
-from scanshift.study.config import CorrectionSettings
+from scanshift.study.config import IMAGENET_RESNET, CorrectionSettings
 from scanshift.study.plan import Study
-from scanshift.study.settings import Model, Patches
+from scanshift.study.settings import Encoder, Model, Patches, is_program
+
+GUIDE = paths.Pattern(f"{paths.RESULTS}/weights/correction/encoder")
+UNAVAILABLE = "unavailable.txt"  # in that folder, in place of weights that could not be fetched
 
 
 def _models(study: Study, source: str, target: str) -> dict[str, Model]:
@@ -32,6 +36,21 @@ def _models(study: Study, source: str, target: str) -> dict[str, Model]:
     if rescanned or config.correction.unpaired:
         models |= study.slide_models_of(source)
     return {name: model for name, model in models.items() if source in (config.reference, model.source)}
+
+
+def _needs_guide(study: Study, source: str, target: str) -> bool:
+    """Whether `network` is tried, and no model is sure to have an encoder that gradients pass through."""
+    config = study.config
+    if not config.correction.tries("network", "pixels") or not matched_between(study, paths.RESULTS, source, target):
+        return False
+
+    def shows_stages(model: Model) -> bool:
+        if model.encoder:
+            encoder = config.encoders[model.encoder]
+            return not (encoder.factory or is_program(encoder.weights))
+        return not (model.factory or model.exported) if model.imported else bool(model.backbone)
+
+    return bool(config.correction.encoder) or not any(map(shows_stages, _models(study, source, target).values()))
 
 
 @dataclass(frozen=True)
@@ -72,6 +91,7 @@ class Correct(NetworkJob):
     bags: dict[str, dict[str, BagSource]]  # by scanner, and then by encoder
     cohorts: dict[str, Cohort]
     translator: TranslatorSource | None
+    guide: Input | None
     patches: Patches | None  # None in a study from feature files
     scaling: str
     settings: CorrectionSettings
@@ -111,7 +131,8 @@ class Correct(NetworkJob):
             unmatched={scanner: patches_of(study, scanner) for scanner in pair if settings.unpaired and has_pixels},
             bags={scanner: bags_by_encoder(study, source, scanner) for scanner in pair},
             cohorts={scanner: study.cohort(scanner) for scanner in pair},
-            translator=_translator(study, root, source, target) if "pixels" in settings.levels else None,
+            translator=_translator(study, root, source, target) if settings.tries("cyclegan", "pixels") else None,
+            guide=GUIDE.at() if _needs_guide(study, source, target) else None,
             patches=settled(study) if has_pixels else None,
             scaling=study.config.pixel_scaling,
             settings=settings,
@@ -119,4 +140,29 @@ class Correct(NetworkJob):
         )
 
 
-JOBS = (Correct,)
+@dataclass(frozen=True, kw_only=True)
+class DownloadGuide(Job):
+    """The encoder that the correction `network` is tuned on, where it is not the models' own."""
+
+    rule = "download_guide"
+    outputs: ClassVar = {"folder": GUIDE}
+
+    encoder: Encoder
+    named: bool  # by the user
+    patch_size: int
+    files: list[str]
+
+    @classmethod
+    def each(cls, study: Study) -> Iterable[Names]:
+        return [{}] if any(_needs_guide(study, **names) for names in Correct.each(study)) else []
+
+    @classmethod
+    def of(cls, study: Study) -> Self:
+        named = study.config.correction.encoder
+        encoder = named or IMAGENET_RESNET
+        return cls(
+            encoder=encoder, named=bool(named), patch_size=study.config.patches.size, files=network_files(encoder)
+        )
+
+
+JOBS: tuple[type[Job], ...] = (DownloadGuide, Correct)
