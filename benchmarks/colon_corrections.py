@@ -2,6 +2,7 @@
 
 benchmarks/colon_slides.py writes STUDY. Each seed has its own split, models and rescans. Models are trained on cs2, and
 calls are counted on the test specimens that no fit has seen. Networks' outputs are kept, so a run can resume.
+As in a study, one `network` serves all models and is tuned on all their encoders.
 """
 
 import argparse
@@ -14,19 +15,23 @@ import pandas as pd
 from colon_slides import ADVANCED, SHARES, SIDE
 from PIL import Image
 from scipy.special import softmax
+from torch import nn
 
 from scanshift.base.digests import digest
 from scanshift.base.storage import whole
 from scanshift.base.tables import select
-from scanshift.correction.candidates import Candidate, Sample, candidates_for
+from scanshift.correction.candidates import Sample, candidates_for
+from scanshift.correction.network import PixelNetwork
 from scanshift.correction.patch_samples import PatchSide, ScannerPatches
 from scanshift.correction.rescoring import Behind, behind_pixels
 from scanshift.correction.selection import Attempt
 from scanshift.correction.trial import try_corrections
 from scanshift.demo.scanners import SCANNERS, Scanner
+from scanshift.models.backbones import Backbone
 from scanshift.models.classifier import load_classifier
-from scanshift.models.device import CPU
+from scanshift.models.device import CPU, Device
 from scanshift.models.inference import run
+from scanshift.models.separation import separate
 from scanshift.models.training import fit, labelled_examples, new_classifier, save_trained
 from scanshift.models.weights import fetch, load_backbone
 from scanshift.scores.feature_files import read_features
@@ -39,6 +44,7 @@ from scanshift.validation.cases import Cases
 
 REFERENCE = "cs2"
 NOISE = "_noise"  # after a scanner's name: the reference with that scanner's noise and JPEG, which nothing undoes
+NOISE_ALONE = "noise"
 RESCANS = 10
 RULES = Rules()
 TWO = ["lesser", "advanced"]
@@ -57,8 +63,14 @@ def kept(path: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:
 
 def keeping(behind: Behind, folder: Path) -> Behind:
     def outputs(correction: Correction, rows: np.ndarray) -> np.ndarray:
-        key = digest([values.tobytes() for values in correction.state.values()], rows.tolist())
-        return kept(folder / f"{key}.npy", lambda: behind(correction, rows))
+        """No photograph is run twice behind one fit."""
+        path = folder / f"{digest([values.tobytes() for values in correction.state.values()])}.npz"
+        known = dict(zip(*np.load(path).values(), strict=True)) if path.exists() else {}
+        if missing := [row for row in rows if row not in known]:
+            known.update(zip(missing, behind(correction, np.array(missing)), strict=True))
+            with whole(path) as scratch, scratch.open("wb") as stream:
+                np.savez(stream, rows=list(known), outputs=list(known.values()))
+        return np.stack([known[row] for row in rows])
 
     return outputs
 
@@ -66,7 +78,8 @@ def keeping(behind: Behind, folder: Path) -> Behind:
 class Colon:
     """The photographs as each scanner shows them, in the order of `index`."""
 
-    def __init__(self, study: Path) -> None:
+    def __init__(self, study: Path, training: Device) -> None:
+        self.training = training
         self.study, self.out = study, study / "corrections"
         self.sheet = pd.read_csv(study / "slides.csv", dtype=str)
         index = select(self.sheet, scanner=REFERENCE).reset_index(drop=True)
@@ -119,7 +132,11 @@ class Colon:
                 fetch(settings.backbone, SIDE, weights)
             classifier = new_classifier(settings, inputs.shape, classes, "normalised", weights, seed)
             history = fit(
-                classifier, labelled_examples(inputs, self.labelled(classes), classes, name), settings, CPU, seed
+                classifier,
+                labelled_examples(inputs, self.labelled(classes), classes, name),
+                settings,
+                self.training,
+                seed,
             )
             with whole(folder) as scratch:
                 save_trained(classifier, history, scratch)
@@ -131,19 +148,25 @@ class Subject:
     """A trained model. `scores(scanner, correction, rows)` gives probabilities for each photograph or specimen."""
 
     scores: Callable[[str, Correction, np.ndarray], np.ndarray]
+    guide: Backbone
+    encoder: tuple[str, nn.Module]  # whose features can be corrected, and its name
     by_slide: bool = False
-    on_features: bool = True
 
 
 def resnet18(colon: Colon, classes: list[str], seed: int) -> Subject:
     folder = colon.trained("resnet18", RESNET, colon.side(REFERENCE).pixels, classes, seed)
     network = load_classifier(folder)
+    parts = separate(network, SIDE)
 
     def scores(scanner: str, correction: Correction, rows: np.ndarray) -> np.ndarray:
-        behind = keeping(behind_pixels(network, colon.side(scanner), CPU), folder / "outputs" / scanner)
-        return softmax(behind(correction, rows).astype(float), axis=1)
+        behind = keeping(behind_pixels(parts.encoder, colon.side(scanner), CPU), folder / "outputs" / scanner)
+        if correction.level == Level.PIXELS:
+            features = behind(correction, rows)
+        else:
+            features = correction.transform(behind(NoCorrection(), rows)).astype(np.float32)
+        return softmax(run(parts.head, features, CPU).astype(float), axis=1)
 
-    return Subject(scores, on_features=False)
+    return Subject(scores, network.body, ("resnet18", parts.encoder))
 
 
 def head(colon: Colon, classes: list[str], seed: int) -> Subject:
@@ -152,7 +175,7 @@ def head(colon: Colon, classes: list[str], seed: int) -> Subject:
     def scores(scanner: str, correction: Correction, rows: np.ndarray) -> np.ndarray:
         return softmax(run(network, colon.encoded(scanner)(correction, rows), CPU).astype(float), axis=1)
 
-    return Subject(scores)
+    return Subject(scores, colon.encoder, ("dinov2", colon.encoder))
 
 
 def abmil(colon: Colon, classes: list[str], seed: int) -> Subject:
@@ -174,17 +197,19 @@ def abmil(colon: Colon, classes: list[str], seed: int) -> Subject:
         logits = [model.read(encoded[specimens == specimen]).values for specimen in pd.unique(specimens)]
         return softmax(np.array(logits, dtype=float), axis=1)
 
-    return Subject(scores, by_slide=True)
+    return Subject(scores, colon.encoder, ("dinov2", colon.encoder), by_slide=True)
 
 
-def rescanned(colon: Colon, scanner: str, seed: int) -> tuple[ScannerPatches, np.ndarray]:
+def rescanned(colon: Colon, scanner: str, seed: int, guides: list[Backbone]) -> tuple[ScannerPatches, np.ndarray]:
     """Ten test specimens drawn at random, and the rows of all the others."""
     tested = colon.index[colon.index["split"] == "test"]
     drawn = tested["specimen"].isin(np.random.default_rng(seed).permutation(tested["specimen"].unique())[:RESCANS])
     rows = tested.index[drawn].to_numpy()
-    return ScannerPatches(colon.side(scanner, rows), colon.side(REFERENCE, rows), paired=True), tested.index[
-        ~drawn
-    ].to_numpy()
+    sides, ready = (
+        (colon.side(scanner, rows), colon.side(REFERENCE, rows)),
+        [PixelNetwork.tuned_on(guides, colon.training)],
+    )
+    return ScannerPatches(*sides, paired=True, ready=ready), tested.index[~drawn].to_numpy()
 
 
 def cases_in(colon: Colon, model: Subject, scanner: str, rows: np.ndarray) -> Cases:
@@ -194,34 +219,39 @@ def cases_in(colon: Colon, model: Subject, scanner: str, rows: np.ndarray) -> Ca
     return Cases(before, after, specimens, specimens, patches=not model.by_slide)
 
 
-def experiment(colon: Colon, model: Subject, scanner: str, scans: ScannerPatches, others: np.ndarray) -> Iterator[dict]:
-    def choose(
-        cases: Cases, rows: np.ndarray, candidates: list[Candidate], **options: object
-    ) -> tuple[str, np.ndarray]:
-        def rescore(attempts: Sequence[Attempt]) -> list[np.ndarray]:
+def experiment(
+    colon: Colon, model: Subject, scanner: str, scans: ScannerPatches, others: np.ndarray, also: Sequence[str]
+) -> Iterator[dict]:
+    """Choose on the rescans, and count changed calls on the `others`: behind the winner, and each method of `also`."""
+    rows = scans.new.rows
+    rescans, rest = (cases_in(colon, model, scanner, own) for own in (rows, others))
+
+    def rescore(attempts: Sequence[Attempt]) -> list[np.ndarray]:
+        if model.by_slide:
             specimens = colon.index["specimen"].iloc[rows]
-            return [model.scores(scanner, own, rows[specimens.isin(cases.specimens[at])]) for own, at in attempts]
+            attempts = [(own, np.flatnonzero(specimens.isin(rescans.specimens[at]))) for own, at in attempts]
+        return [model.scores(scanner, own, rows[at]) for own, at in attempts]
 
-        trial = try_corrections(cases, RULES, candidates, rescore=rescore, **options)
-        return trial.winner.name, trial.scores[trial.winner.name]
-
-    rescans, rest = (cases_in(colon, model, scanner, rows) for rows in (scans.new.rows, others))
-    deep = [*scans.of_pixels, *(scans.of_features("dinov2", colon.encoder, CPU) if model.on_features else [])]
-    of_scores = candidates_for({Level.SCORES: Sample(rescans.new, rescans.reference, rescans.units)})
-    fits = [candidate.fitted_on_all() for candidate in [*of_scores, *deep]]
-    scores = {"none": rest.new}
-    for own in fits:
-        scores[own.name] = own.transform(rest.new) if own.level == Level.SCORES else model.scores(scanner, own, others)
-    scores["noise and JPEG alone"] = model.scores(scanner + NOISE, NoCorrection(), others)
-    winners = {method: method for method in scores}
-    winners["chosen on the ten"], _ = choose(rescans, scans.new.rows, deep, folds=scans.folds)
-    scores["chosen on the ten"] = scores[winners["chosen on the ten"]]
-    # As in a study with further test specimens: the same fits, chosen among and scored by nested cross-fitting.
-    ready = [Candidate(own) for own in fits]
-    winners["chosen on the rest"], scores["chosen on the rest"] = choose(rest, others, ready)
+    deep = [*scans.of_pixels, *scans.of_features(*model.encoder, CPU)]
+    trial = try_corrections(rescans, RULES, deep, rescore=rescore, folds=scans.folds)
+    print({method: round(trial.error(scores), 2) for method, scores in trial.choice.held_out.items()})
+    candidates = [*candidates_for({Level.SCORES: Sample(rescans.new, rescans.reference, rescans.units)}), *deep]
+    fits = {"none": NoCorrection(), "chosen on the ten": trial.winner}
+    fits |= {candidate.name: candidate.fitted_on_all() for candidate in candidates if candidate.name in also}
+    scores = {
+        name: own.transform(rest.new) if own.level == Level.SCORES else model.scores(scanner, own, others)
+        for name, own in fits.items()
+    }
+    if NOISE_ALONE in also:
+        scores[NOISE_ALONE] = model.scores(scanner + NOISE, NoCorrection(), others)
     for method, own in scores.items():
         changed = int(changed_calls(rest.reference, own, RULES).sum())
-        yield {"method": method, "winner": winners[method], "changed": changed, "calls": len(own)}
+        yield {
+            "method": method,
+            "is": fits[method].name if method in fits else "",
+            "changed": changed,
+            "calls": len(own),
+        }
 
 
 MODELS = {
@@ -239,14 +269,16 @@ def main() -> None:
     parser.add_argument("--scanner", default="gt450")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--also", nargs="*", default=[], help=f"methods to score beside the winner, or {NOISE_ALONE}")
+    parser.add_argument("--bf16", action="store_true", help="train in bf16, which some processors do twice as fast")
     args = parser.parse_args()
-    colon, tables = Colon(args.study), []
+    colon, tables = Colon(args.study, Device(CPU.where, args.bf16)), []
     for seed in args.seeds:
         colon.split(seed)
-        scans, others = rescanned(colon, args.scanner, seed)
-        for name in args.models:
-            train, classes = MODELS[name]
-            rows = experiment(colon, train(colon, classes, seed), args.scanner, scans, others)
+        models = {name: MODELS[name][0](colon, MODELS[name][1], seed) for name in args.models}
+        scans, others = rescanned(colon, args.scanner, seed, list(dict.fromkeys(own.guide for own in models.values())))
+        for name, model in models.items():
+            rows = experiment(colon, model, args.scanner, scans, others, args.also)
             tables.append(pd.DataFrame(rows).assign(model=name, seed=seed))
             print(tables[-1].to_string(index=False), flush=True)
     pooled = pd.concat(tables).groupby(["model", "method"], sort=False)[["changed", "calls"]].sum()

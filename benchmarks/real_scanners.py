@@ -26,17 +26,19 @@ MIN_CORRELATION = 0.97
 BAND = np.linspace(0.03, 0.3, 10)  # cycles a pixel
 
 
-def matched_patches(reference: Path, other: Path) -> tuple[np.ndarray, np.ndarray]:
+def matched_patches(
+    reference: Path, other: Path, size: int = SIZE, count: int = N_PATCHES
+) -> tuple[np.ndarray, np.ndarray]:
     """The patches of the reference that hold most cells, and the same from the other scan, to within a pixel."""
     with SlideReader(str(reference)) as fixed, SlideReader(str(other)) as moving:
         affine = next(from_features(fixed, moving))
-        xs = list(range(0, fixed.size[0] - SIZE, SIZE))
-        ys = range(0, fixed.size[1] - SIZE, 2 * SIZE)
-        cells = np.array([(x, y, SIZE) for y in ys for x in xs], dtype=float)
-        patches = np.array([patch for y in ys for patch in fixed.read_row(xs, y, SIZE, SIZE)])
-        fullest = np.argsort([-np.quantile(np.abs(p - np.median(p)), 0.9) for p in map(grey, patches)])[:N_PATCHES]
+        xs = list(range(0, fixed.size[0] - size, size))
+        ys = range(0, fixed.size[1] - size, 2 * size)
+        cells = np.array([(x, y, size) for y in ys for x in xs], dtype=float)
+        patches = np.array([patch for y in ys for patch in fixed.read_row(xs, y, size, size)])
+        fullest = np.argsort([-np.quantile(np.abs(p - np.median(p)), 0.9) for p in map(grey, patches)])[:count]
         affine = refine("features", affine, cells[fullest], patches[fullest], moving).affine
-        pairs = [(patches[row], cut(moving, affine, cells[row], SIZE)) for row in fullest]
+        pairs = [(patches[row], cut(moving, affine, cells[row], size)) for row in fullest]
     first, second = zip(*(pair for pair in pairs if np.linalg.norm(offset(*pair)) < 1), strict=True)
     return np.array(first), np.array(second)
 

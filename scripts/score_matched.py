@@ -1,7 +1,7 @@
 from scanshift.pipeline.job import running
 
 from scanshift.base.slide_cache import STUDY_CACHE
-from scanshift.base.storage import write_findings, write_frame
+from scanshift.base.storage import read_findings, write_findings, write_frame
 from scanshift.models.classifier import load_classifier
 from scanshift.models.device import claim
 from scanshift.models.runner import Runner
@@ -35,6 +35,7 @@ with running(snakemake.params) as job, claim(job.request) as device:
         seed=job.seed,
         runner=runner,
         as_scanned=held_out_as_scanned(pairs, index),
+        residuals={row["source_path"]: row.get("residual") for row in read_findings(job.registration)["registration"]},
     )
     write_frame(job.output("logits"), logits)
     what = f"matched patches of {job.source} and {job.target}"

@@ -1,9 +1,11 @@
 from scanshift.pipeline.job import running
 
+import numpy as np
 import pandas as pd
 
 from scanshift.base.storage import read_frame, whole
 from scanshift.base.tables import matrix
+from scanshift.correction.directions import blind_to, without
 from scanshift.models.classifier import reference
 from scanshift.models.device import claim
 from scanshift.models.training import fit, labelled_examples, new_classifier, save_trained
@@ -19,7 +21,12 @@ with running(snakemake.params) as job, claim(job.request) as device, whole(job.o
     else:
         index = pd.concat([read_frame(store.index) for store in job.stores], ignore_index=True)
         inputs = PixelStore(*(store.pixels for store in job.stores))
+    if job.directions:
+        directions = np.load(job.directions)[: job.settings.remove_directions]
+        inputs = without(inputs, directions)
     examples = labelled_examples(inputs, index, job.classes, what)
     classifier = new_classifier(job.settings, inputs.shape, job.classes, job.scaling, job.weights, job.seed)
     history = fit(classifier, examples, job.settings, device, job.seed, what=what)
+    if job.directions:
+        blind_to(classifier, directions)
     save_trained(classifier, history, folder, **device.findings(what), **about)

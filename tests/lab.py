@@ -46,6 +46,7 @@ STUDY = {
     "mmd": {"patch_resamples": 49},
     "pad": {"epochs": 1, "hidden": 8},
     "matching": {"max_per_specimen": 3},
+    "correction": {"methods": ["line", "quantile", "mean_shift", "ridge", "affine_colour", "colour_and_spectrum"]},
 }
 SPLITS = ["train"] * 3 + ["val"] + ["test"] * 4
 

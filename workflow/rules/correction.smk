@@ -1,13 +1,13 @@
 # Can a correction in front of a model keep its calls on a new scanner?
 
-from scanshift.pipeline.planning.correction import GUIDE, Correct, DownloadGuide
+from scanshift.pipeline.planning.correction import Correct, DownloadGuide, FindDirections
 
 
 rule download_guide:
     input:
         inputs(DownloadGuide),
     output:
-        directory(GUIDE),
+        directory(paths.GUIDE),
     log:
         DownloadGuide.log(),
     priority: 2
@@ -39,3 +39,23 @@ rule correct:
         **spec(Correct),
     script:
         "../../scripts/correct.py"
+
+
+rule find_directions:
+    input:
+        inputs(FindDirections),
+    output:
+        paths.DIRECTIONS,
+    log:
+        FindDirections.log(),
+    conda:
+        ENV
+    threads: THREADS
+    resources:
+        **needs.on_gpu,
+        mem_mb=NETWORK_MEMORY,
+        runtime=needs.growing_with_slides(20, per_gb=1),
+    params:
+        **spec(FindDirections),
+    script:
+        "../../scripts/find_directions.py"

@@ -85,13 +85,13 @@ def feature_sample(cases: Cases, new: BagOf, reference: BagOf) -> Sample | None:
     return Sample(own, wanted, np.array(patients, dtype=object))
 
 
-def _features(bags: Bags, specimen: str) -> Bag:
+def features_and_places(bags: Bags, specimen: str) -> Bag:
     bag = bags[bags.row_of(specimen)]
     return bag.features, bag.cells[["x", "y"]].to_numpy(float) if bag.cells["path"].nunique() == 1 else None
 
 
 def bag_candidates(cases: Cases, new: Bags, reference: Bags) -> list[Candidate]:
-    sample = feature_sample(cases, partial(_features, new), partial(_features, reference))
+    sample = feature_sample(cases, partial(features_and_places, new), partial(features_and_places, reference))
     return candidates_for({Level.FEATURES: sample}) if sample else []
 
 

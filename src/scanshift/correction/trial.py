@@ -146,7 +146,8 @@ class Trial:
         if cases.paired:
             corrected = replace(cases, new=self.scores[self.winner.name])
             judged = acceptance_findings(corrected, replace(self.rules, looks=self.looks), **move)
-            found["correction_criteria"] = [CorrectionCriterion(**row) for row in judged["acceptance_criteria"]]
+            criteria = [*judged["acceptance_criteria"], *judged["acceptance_checks"]]
+            found["correction_criteria"] = [CorrectionCriterion(**row) for row in criteria]
         return found if cases.paired else merge([found, note(UNPAIRED.format(target=target))])
 
 

@@ -139,6 +139,7 @@ def correct_scanner(job: Correct, device: Device, folder: Path) -> Findings:
             stored = CorrectionChoice(
                 folder=f"{job.output('folder')}/{slug(name)}",
                 example=example.path,
+                example_mpp=example.mpp,
                 model_folder=job.models[name].folder,
             )
             parts.append(trial.findings(**move, stored=stored))

@@ -12,8 +12,8 @@ from scanshift.base.rows.common import CELL
 from scanshift.base.rows.correction import CorrectionOutcome
 from scanshift.base.tables import select
 from scanshift.correction.registry import CORRECTIONS
-from scanshift.report.acceptance_words import changed_share, limit, rows_of
 from scanshift.report.blocks import MISSING, Block, Code, Plot, Results, Row, Verdict, table
+from scanshift.report.criterion_words import changed_share, limit, rows_of
 from scanshift.report.decision import bars_of
 from scanshift.report.drawing import bars, pictures
 from scanshift.study.config_files import SYNTHETIC_FOLDER
@@ -110,9 +110,12 @@ def commands(row: Row, config: Row) -> list[str]:
         return [row["command"]]
     folder = SYNTHETIC_FOLDER if config.get("synthetic") else config.get("folder") or Path(config["slides"]).parent
     example, level = str(Path(folder, row["example"])), CORRECTIONS[row["method"]].level
-    lines = [["predict", row["model_folder"], example, "--correction", row["folder"], "--out", "predictions"]]
-    if level == (Level.FEATURES if is_feature_file(example) else Level.PIXELS):
-        lines.append(["apply", row["folder"], example, "--out", "corrected"])
+    of_pixels = not is_feature_file(example)
+    scale = ["--mpp", str(row["example_mpp"])] if of_pixels and pd.notna(row.get("example_mpp")) else []
+    lines = [["predict", row["model_folder"], example, "--correction", row["folder"], *scale, "--out", "predictions"]]
+    if level == (Level.PIXELS if of_pixels else Level.FEATURES):
+        written_as = ["--format", "tiff"] if of_pixels else []
+        lines.append(["apply", row["folder"], example, *scale, *written_as, "--out", "corrected"])
     return [shlex.join(["scanshift", *words]) for words in lines]
 
 

@@ -15,6 +15,7 @@ from scanshift.models.inference import run
 from scanshift.models.runner import Runner
 from scanshift.shift.matched import agreement, retrieval
 from scanshift.slides.arrays import PixelStore
+from scanshift.slides.offset_pixels import LEAST_OFFSET, OffsetPixels
 from scanshift.slides.streaming import Stream
 
 ABOUT = ["specimen", "unit", "label", "path", "x", "y", "extent"]
@@ -31,13 +32,15 @@ def run_on_matched(
     seed: int,
     runner: Runner | None = None,
     as_scanned: tuple[pd.DataFrame, Stream] | None = None,
+    residuals: Mapping[str, float] | None = None,
 ) -> tuple[pd.DataFrame, Findings]:
     """Each model's logits on the test patches, and the encoders' retrieval.
 
     `models` has both scanners, in the order of each pair's patches, and with each model its encoder's name. The frame
     has a row for each `model`, `source` and patch, with `source_k` on the model's own scanner and `target_k` on the
     other. Networks that are registered with `runner` go through its cache. Where the scans do not lie alike,
-    `as_scanned` has the index and the patches that the models see in place of `pairs`.
+    `as_scanned` has the index and the patches that the models see in place of `pairs`. With the `residuals` of
+    registration, by `path`, the frame also has `floor_k`: on the model's own scanner, moved by that much.
     """
 
     def on_pairs(network: Backbone | Classifier, rows: np.ndarray | None, name: str) -> np.ndarray:
@@ -50,12 +53,22 @@ def run_on_matched(
         what, pixels = f"{name} on matched patches, as scanned", as_scanned[1]
         return runner.over(pixels).outputs(network, rows, what) if runner else run(network, pixels, device, rows, what)
 
+    def on_offset(network: Backbone | Classifier, side: int, name: str) -> np.ndarray:
+        assert offset
+        what, own = f"{name} on offset patches", rows[side::2]
+        return runner.over(offset).outputs(network, own, what) if runner else run(network, offset, device, own, what)
+
     first, second = models
     judged = as_scanned[0] if as_scanned else index
     held_out = judged[judged["split"] == "test"]
     read = {encoder for trained in models.values() for _, encoder in trained.values()}
     rows = (2 * held_out.index.to_numpy()[:, None] + [0, 1]).ravel()
-    parts, frames, features = [], [], {}
+    offset = None
+    if residuals is not None and (held_out["path"].map(residuals) >= LEAST_OFFSET).any():
+        seen = as_scanned[1] if as_scanned else pairs
+        assert isinstance(seen, Stream)
+        offset = OffsetPixels(judged, seen, residuals)
+    parts, frames, features, offset_features = [], [], {}, {}
     for name, encoder in encoders if len(index) else []:
         if retrieve:
             encoded = on_pairs(encoder, None, name)
@@ -63,13 +76,22 @@ def run_on_matched(
             parts.append(tagged(found, encoder=name, source=first, target=second))
         if len(rows) and name in read:
             features[name] = encoded[rows] if retrieve and not as_scanned else on_tested(encoder, name)
+        for side, trained in enumerate(models.values() if offset else []):
+            if any(own == name for _, own in trained.values()):
+                offset_features[name, side] = on_offset(encoder, side, name)
     for side, (source, target) in enumerate([(first, second), (second, first)] if len(rows) else []):
         for name, (classifier, encoder_name) in models[source].items():
             logits = run(classifier, features[encoder_name], device) if encoder_name else on_tested(classifier, name)
             frame = with_matrix(
                 held_out[ABOUT].assign(model=name, source=source, target=target), "source", logits[side::2]
             )
-            frames.append(with_matrix(frame, "target", logits[1 - side :: 2]))
+            frame = with_matrix(frame, "target", logits[1 - side :: 2])
+            floor = logits[side::2]
+            if offset and encoder_name:
+                floor = run(classifier, offset_features[encoder_name, side], device)
+            elif offset:
+                floor = on_offset(classifier, side, name)
+            frames.append(frame if residuals is None else with_matrix(frame, "floor", floor))
     nothing = pd.DataFrame(columns=[*ABOUT, "model", "source", "target"])
     return pd.concat(frames) if frames else nothing, merge(parts)
 

@@ -54,10 +54,11 @@ class CorrectionChoice(Tried, total=False):
     command: Annotated[str | None, "Applies it to the input that it was chosen on"]
     example: Annotated[str | None, "In a study, a slide of the new scanner, as the sheet gives its path"]
     model_folder: Annotated[str | None, "In a study, the stored model"]
+    example_mpp: Annotated[float | None, "The µm per pixel that the sheet gives for `example`"]
 
 
 class CorrectionCriterion(AcceptanceCriterion, total=False):
-    """Each criterion of acceptance, behind the chosen correction. Its limits are approximate."""
+    """Each criterion and check of acceptance, behind the chosen correction. Its limits are approximate."""
 
 
 class CorrectedNuclei(TypedDict, total=False):

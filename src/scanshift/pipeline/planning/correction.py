@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
+from scanshift.base.errors import InputError
 from scanshift.pipeline.planning import paths
 from scanshift.pipeline.planning.acceptance import Matched, judged, matched_between, scans_of
 from scanshift.pipeline.planning.explain import PairSource, pairs_of
@@ -12,7 +13,7 @@ from scanshift.pipeline.planning.models import Trained, trained
 from scanshift.pipeline.planning.patches import PatchSource, patches_of
 from scanshift.pipeline.planning.paths import Input
 from scanshift.pipeline.planning.scale import settled
-from scanshift.pipeline.planning.slide_level import BagSource, bags_by_encoder
+from scanshift.pipeline.planning.slide_level import BagSource, bag_source, bags_by_encoder
 from scanshift.pipeline.planning.sources import network_files
 from scanshift.study.acceptance import Acceptance, HeldOutSpecimen, Judged
 from scanshift.study.arms import CROSS_ORGAN
@@ -21,8 +22,7 @@ from scanshift.study.config import IMAGENET_RESNET, CorrectionSettings
 from scanshift.study.plan import Study
 from scanshift.study.settings import Encoder, Model, Patches, is_program
 
-GUIDE = paths.Pattern(f"{paths.RESULTS}/weights/correction/encoder")
-UNAVAILABLE = "unavailable.txt"  # in that folder, in place of weights that could not be fetched
+UNAVAILABLE = "unavailable.txt"  # in the guide's folder, in place of weights that could not be fetched
 
 
 def _models(study: Study, source: str, target: str) -> dict[str, Model]:
@@ -132,7 +132,7 @@ class Correct(NetworkJob):
             bags={scanner: bags_by_encoder(study, source, scanner) for scanner in pair},
             cohorts={scanner: study.cohort(scanner) for scanner in pair},
             translator=_translator(study, root, source, target) if settings.tries("cyclegan", "pixels") else None,
-            guide=GUIDE.at() if _needs_guide(study, source, target) else None,
+            guide=paths.GUIDE.at() if _needs_guide(study, source, target) else None,
             patches=settled(study) if has_pixels else None,
             scaling=study.config.pixel_scaling,
             settings=settings,
@@ -145,7 +145,7 @@ class DownloadGuide(Job):
     """The encoder that the correction `network` is tuned on, where it is not the models' own."""
 
     rule = "download_guide"
-    outputs: ClassVar = {"folder": GUIDE}
+    outputs: ClassVar = {"folder": paths.GUIDE}
 
     encoder: Encoder
     named: bool  # by the user
@@ -165,4 +165,58 @@ class DownloadGuide(Job):
         )
 
 
-JOBS: tuple[type[Job], ...] = (DownloadGuide, Correct)
+@dataclass(frozen=True, kw_only=True)
+class FindDirections(NetworkJob):
+    """How an encoder's features differ between `scanner` and all others, in training patients' rescans."""
+
+    rule = "find_directions"
+    outputs: ClassVar = {"directions": paths.DIRECTIONS}
+
+    encoder: str
+    scanner: str
+    pairs: list[PairSource]  # in a study of slides, with the encoder's `weights`
+    weights: Input | None
+    scaling: str
+    bags: BagSource | None  # in a study from feature files
+    other_bags: list[BagSource]
+
+    @classmethod
+    def each(cls, study: Study) -> Iterable[Names]:
+        wanted = {
+            (model.encoder or "", scanner)
+            for scanner in study.scanners
+            for model in (study.models_of(scanner) | study.slide_models_of(scanner)).values()
+            if model.remove_directions
+        }
+        return [{"encoder": encoder, "scanner": scanner} for encoder, scanner in sorted(wanted)]
+
+    @classmethod
+    def of(cls, study: Study, encoder: str, scanner: str) -> Self:
+        trained = {slide.specimen for slide in study.by_scanner[scanner] if slide.split == "train"}
+        others = [
+            other
+            for other, slides in study.by_scanner.items()
+            if other != scanner and not trained.isdisjoint(slide.specimen for slide in slides)
+        ]
+        of_files, matched = study.from_features, [pair for pair in study.matched_pairs if scanner in pair]
+        job = cls(
+            encoder=encoder,
+            scanner=scanner,
+            pairs=[pairs_of(study, *pair, stored=False) for pair in matched if {*pair} & {*others}],
+            weights=None if of_files else paths.encoder_weights(encoder),
+            scaling=study.config.pixel_scaling,
+            bags=bag_source(study, encoder, scanner) if of_files else None,
+            other_bags=[bag_source(study, encoder, other) for other in others if of_files],
+        )
+        if not (job.pairs or job.other_bags):
+            raise InputError(job.no_pairs())
+        return job
+
+    def no_pairs(self) -> str:
+        return (
+            f"`remove_directions` learns from training specimens that '{self.scanner}' shares with another scanner, "
+            "and none could be matched. Rescan some of the `train` split, or leave the setting out."
+        )
+
+
+JOBS: tuple[type[Job], ...] = (DownloadGuide, FindDirections, Correct)

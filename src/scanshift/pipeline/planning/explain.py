@@ -124,6 +124,7 @@ class ScoreMatched(NetworkJob):
     source: str
     target: str
     pairs: PairSource
+    registration: Input
     encoders: dict[str, Input]
     models: dict[str, dict[str, Trained]]  # by the scanner that they were trained on, in the store's order
     scaling: str
@@ -136,6 +137,7 @@ class ScoreMatched(NetworkJob):
             source=source,
             target=target,
             pairs=pairs_of(study, source, target, stored=source in study.sources or target in study.sources),
+            registration=paths.REGISTRATION.at(source=source, target=target),
             encoders={name: paths.encoder_weights(name) for name in study.config.encoders},
             models={scanner: trained_on(study, root, scanner) for scanner in (source, target)},
             scaling=study.config.pixel_scaling,

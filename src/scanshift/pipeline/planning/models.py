@@ -33,6 +33,10 @@ def trained_on(study: Study, root: str, source: str) -> dict[str, Trained]:
     return {name: trained(model, root, name, source) for name, model in study.models_of(source).items()}
 
 
+def directions_of(model: Model, scanner: str) -> Input | None:
+    return paths.DIRECTIONS.at(encoder=model.encoder or "", scanner=scanner) if model.remove_directions else None
+
+
 def each_cell(study: Study) -> list[Names]:
     return [{"source": source, "target": target} for source, target in study.cells]
 
@@ -56,6 +60,7 @@ class TrainingJob(NetworkJob):
     encoder: Input | None = None
     stores: tuple[Store, ...] = ()
     weights: Input | None = None
+    directions: Input | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +90,7 @@ class Train(TrainingJob):
             seed=seed_of(study, root, "train", model),  # not the scanner: two scanners' models differ by data alone
             features=paths.FEATURES.at(encoder=encoder, scanner=scanner) if encoder else None,
             encoder=paths.encoder_weights(encoder) if encoder and not study.from_features else None,
+            directions=directions_of(settings, scanner),
             stores=() if encoder else (store_of(scanner),),
             weights=paths.WEIGHTS.at(kind="models", network=model) if settings.backbone else None,
         )

@@ -9,6 +9,7 @@ from scanshift.pipeline.planning import paths
 from scanshift.pipeline.planning.acceptance import judged, scans_of
 from scanshift.pipeline.planning.encoding import tissue_features
 from scanshift.pipeline.planning.job import Job, Names, NetworkJob, seed_of
+from scanshift.pipeline.planning.models import directions_of
 from scanshift.pipeline.planning.paths import RESULTS, Input
 from scanshift.pipeline.planning.scale import settled
 from scanshift.pipeline.planning.sources import each_model, network_settings
@@ -87,6 +88,7 @@ class TrainSlideModel(MakeSlideModel, NetworkJob):
 
     bags: BagSource
     seed: int
+    directions: Input | None = None
 
     @classmethod
     def each(cls, study: Study) -> Iterable[Names]:
@@ -95,7 +97,8 @@ class TrainSlideModel(MakeSlideModel, NetworkJob):
     @classmethod
     def of(cls, study: Study, root: str, model: str, scanner: str) -> Self:
         bags = bag_source(study, study.config.models[model].encoder, scanner)
-        return cls(**_model_fields(study, root, model, scanner), bags=bags, seed=seed_of(study, root, "train", model))
+        seed, directions = seed_of(study, root, "train", model), directions_of(study.config.models[model], scanner)
+        return cls(**_model_fields(study, root, model, scanner), bags=bags, seed=seed, directions=directions)
 
 
 @dataclass(frozen=True, kw_only=True)
