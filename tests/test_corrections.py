@@ -9,6 +9,8 @@ from scipy.special import expit, logit, softmax
 from scanshift.base.errors import InputError
 from scanshift.correction.features import MeanShift, Ridge
 from scanshift.correction.scores import Line, QuantileMap
+from scanshift.correction.stain_maps import Macenko, Reinhard
+from scanshift.transforms.stains import normaliser
 from scanshift.transforms import spectrum
 from scanshift.transforms.pixels import AffineColour, ColourAndSpectrum, CubicColour, IccProfile, Spectrum
 
@@ -157,3 +159,15 @@ def test_score_maps_take_classes_rounded_scores_and_failed_scans(kind):
     assert corrected == pytest.approx(rounded, abs=0.006, nan_ok=True)
     with pytest.raises(InputError, match="from 0 to 1"):
         kind().fit(rounded, rounded).transform(np.array([31.0]))
+
+
+@pytest.mark.parametrize("kind", [Reinhard, Macenko])
+def test_a_stain_map_equals_its_method_on_the_tissues_colours(kind):
+    reference, new = textures(8), tinted(textures(8))
+    direct = normaliser(kind.name, new.reshape(-1, 3), reference.reshape(-1, 3))(new)
+    assert gap(kind().fit(new, reference).transform(new), direct) < 0.5 < gap(new, direct)
+
+
+def test_macenko_leaves_glass_alone():
+    glass = np.full((2, 16, 16, 3), 250, np.uint8)
+    assert (Macenko().fit(glass, glass).transform(glass) == glass).all()
