@@ -10,9 +10,9 @@ from scanshift.base.errors import InputError
 from scanshift.correction.features import MeanShift, Ridge
 from scanshift.correction.scores import Line, QuantileMap
 from scanshift.correction.stain_maps import Macenko, Reinhard
-from scanshift.transforms.stains import normaliser
 from scanshift.transforms import spectrum
 from scanshift.transforms.pixels import AffineColour, ColourAndSpectrum, CubicColour, IccProfile, Spectrum
+from scanshift.transforms.stains import normaliser
 
 MIXING = np.array([[0.8, 0.1, 0.0], [0.05, 0.7, 0.1], [0.0, 0.15, 0.75]])
 

@@ -87,8 +87,8 @@ def run_up_to(*kinds):
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     blind = STUDY["models"]["head"] | {"remove_directions": 2}
-    settings = {"reference": "cs2", "matching": {"max_per_specimen": 6}, "acceptance": {"max_changed": 0.05}}
-    settings["models"] = {"tuned": STUDY["models"]["tuned"] | {"cutoff": 0.5}, "blind": blind}
+    settings = {"reference": "cs2", "matching": {"max_per_specimen": 6}}
+    settings["models"] = {"tuned": STUDY["models"]["tuned"], "blind": blind}
     settings["correction"] = {"methods": ["mean_shift", "network"]}
     rows = rows_of(["cs2", "gt450"])
     lab = Lab(tmp_path_factory.mktemp("study"), "", rows, **settings).generate()
@@ -109,7 +109,7 @@ def test_a_study_tries_the_network_and_a_fine_tuned_models_features(study):
 
 
 def test_the_floor_stands_beside_each_verdict_and_is_nearer_than_the_rescan(study):
-    logits = read_frame(next(study.results.glob("**/matched/**/*logits*.parquet")))
+    logits = read_frame(study.results / "agreement/cs2/gt450.parquet")
     source, target, floor = (matrix(logits, name) for name in ("source", "target", "floor"))
     assert 0 < gap(floor, source) < gap(target, source)
     verdicts = read_findings(study.results / "acceptance/cs2/gt450.json")["acceptance"]
@@ -117,13 +117,18 @@ def test_the_floor_stands_beside_each_verdict_and_is_nearer_than_the_rescan(stud
 
 
 def test_a_head_ignores_the_directions_and_no_others(study):
-    directions, head = np.load(study.results / "directions/tiny/cs2.npy"), load_classifier(study.results / "models/blind/cs2")
+    directions, head = (
+        np.load(study.results / "directions/tiny/cs2.npy"),
+        load_classifier(study.results / "models/blind/cs2"),
+    )
     plain, first, second, third = run(head, np.vstack([0 * directions[:1], 5 * directions[:3]]), CPU)
     assert first == pytest.approx(plain, abs=1e-5) and second == pytest.approx(plain, abs=1e-5)
     assert third != pytest.approx(plain, abs=1e-3)
 
 
-def test_without_the_internet_a_study_of_exported_models_goes_on_and_a_named_encoder_does_not(study, monkeypatch, tmp_path):
+def test_without_the_internet_a_study_of_exported_models_goes_on_and_a_named_encoder_does_not(
+    study, monkeypatch, tmp_path
+):
     def offline(*_):
         raise InputError("No connection.")
 

@@ -10,6 +10,7 @@ from scanshift.base.digests import derive_seed
 from scanshift.base.errors import InputError
 from scanshift.base.storage import Findings, merge, tagged
 from scanshift.base.tables import matrix, select
+from scanshift.scores.calls import scores_of
 from scanshift.shift.matched import agreement
 from scanshift.study.acceptance import Acceptance, HeldOutSpecimen, Judged
 from scanshift.validation.acceptance import acceptance_findings
@@ -46,6 +47,9 @@ def cases_of_model(outputs: PatchOutputs, model: str, judged: Judged, per_specim
     if len(matched):
         scanned, failed = outputs.scanned, outputs.failed_paths
         cases = patch_cases(matched, reference, judged.classes, judged.cutoff, scanned, per_specimen, failed)
+        if "floor_0" in matched:  # failed scans follow the matched patches, and have none
+            cases.floor = np.full_like(cases.reference, np.nan)
+            cases.floor[: len(matched)] = scores_of(matrix(matched, "floor")[:, : len(judged.classes)], judged.cutoff)
         return in_subgroups(cases, judged.subgroups)
     cases = other_cases(reference, new, judged.classes, judged.cutoff, outputs.scanned, patches=True)
     if reference["specimen"].isin(list(outputs.scanned)).any():

@@ -27,7 +27,7 @@ from scanshift.pipeline.planning.correction import Correct
 from scanshift.pipeline.slide_findings import rows_of_model
 from scanshift.scores.calls import scores_in, scores_of
 from scanshift.transforms.base import Level
-from scanshift.validation.cases import Cases
+from scanshift.validation.cases import Cases, in_subgroups
 from scanshift.validation.rescans import slide_cases, unmatched_paths
 
 NOT_PAIRED = (
@@ -59,7 +59,7 @@ def _rescorer(inputs: CorrectionInputs, name: str, cases: Cases) -> Rescorer:
 
 def _trial(inputs: CorrectionInputs, name: str, cases: Cases) -> Trial:
     job, encoder = inputs.job, inputs.job.models[name].encoder
-    rules = job.margins.rules(job.judged[name].cutoff)
+    rules = job.judged[name].rules(job.margins)
     others = list[Candidate]()
     if is_worth_trying(cases, rules) and (inputs.scans or not cases.patches):
         others = inputs.candidates(encoder, None if cases.patches else cases, model=name)
@@ -117,7 +117,8 @@ def _cases(inputs: CorrectionInputs) -> Iterator[tuple[str, Cases]]:
         for name in on_source["model"].unique():
             if name in job.models:
                 before, after, judged = rows_of_model(on_source, name), rows_of_model(on_target, name), job.judged[name]
-                yield name, slide_cases(before, after, judged.classes, judged.cutoff, job.scanned)
+                cases = slide_cases(before, after, judged.classes, judged.cutoff, job.scanned)
+                yield name, in_subgroups(cases, judged.subgroups)
 
 
 def correct_scanner(job: Correct, device: Device, folder: Path) -> Findings:

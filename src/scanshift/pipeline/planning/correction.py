@@ -183,10 +183,10 @@ class FindDirections(NetworkJob):
     @classmethod
     def each(cls, study: Study) -> Iterable[Names]:
         wanted = {
-            (model.encoder or "", scanner)
+            (model.encoder, scanner)
             for scanner in study.scanners
             for model in (study.models_of(scanner) | study.slide_models_of(scanner)).values()
-            if model.remove_directions
+            if model.remove_directions and model.encoder
         }
         return [{"encoder": encoder, "scanner": scanner} for encoder, scanner in sorted(wanted)]
 

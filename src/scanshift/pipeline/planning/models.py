@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from scanshift.base.digests import derive_seed
+from scanshift.base.errors import InputError
 from scanshift.pipeline.planning import paths
 from scanshift.pipeline.planning.job import Job, Names, NetworkJob, Store, seed_of
 from scanshift.pipeline.planning.patches import PatchSource, patches_of, store_of
@@ -34,7 +35,11 @@ def trained_on(study: Study, root: str, source: str) -> dict[str, Trained]:
 
 
 def directions_of(model: Model, scanner: str) -> Input | None:
-    return paths.DIRECTIONS.at(encoder=model.encoder or "", scanner=scanner) if model.remove_directions else None
+    if not model.remove_directions:
+        return None
+    if not model.encoder:
+        raise InputError("`remove_directions` acts on an encoder's features. Give the model an `encoder`.")
+    return paths.DIRECTIONS.at(encoder=model.encoder, scanner=scanner)
 
 
 def each_cell(study: Study) -> list[Names]:
