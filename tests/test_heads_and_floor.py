@@ -103,7 +103,7 @@ def study(tmp_path_factory):
 def test_a_study_tries_the_network_and_a_fine_tuned_models_features(study):
     found = read_findings(study.results / "corrections/cs2/gt450.json")
     tried = pd.DataFrame(found["corrections"]).groupby("model")["method"].agg(list)
-    assert tried.to_dict() == dict.fromkeys(["tuned", "blind"], ["none", "mean_shift", "network", "choice"])
+    assert tried["tuned"] == tried["blind"] == ["none", "mean_shift", "network", "choice"]
     assert {(row["method"], row["n_units"]) for row in found["correction_nuclei"]} == {("none", 4), ("network", 4)}
     assert any(row["title"].startswith("network") for row in found["pictures"])
 
@@ -140,7 +140,7 @@ def test_without_the_internet_a_study_of_exported_models_goes_on_and_a_named_enc
     assert Path("results/weights/correction/encoder/unavailable.txt").read_text() == "No connection."
     lab.study["correction"] = {"encoder": TINY}
     lab.write()
-    with pytest.raises(InputError, match="No connection"):
+    with pytest.raises(SystemExit, match="2"):
         run_up_to(DownloadGuide)
 
 

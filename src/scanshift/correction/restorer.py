@@ -86,4 +86,5 @@ class Restorer(nn.Module):
         return (colours + residual / 2) / GAIN + CENTRE
 
     def forward(self, levels: torch.Tensor) -> torch.Tensor:
-        return 255 * self.restore(self.inputs(levels.permute(0, 3, 1, 2) / 255)).permute(0, 2, 3, 1)
+        with torch.autocast(levels.device.type, enabled=False):  # what is validated is the same in every precision
+            return 255 * self.restore(self.inputs(levels.permute(0, 3, 1, 2) / 255)).permute(0, 2, 3, 1)
