@@ -1011,6 +1011,18 @@ $defs:
         default: null
         description: Most patches of one slide in a training step of `abmil`, drawn anew each time. Scoring always takes all.
         title: Bag Size
+      remove_directions:
+        anyOf:
+        - maximum: 64
+          minimum: 1
+          type: integer
+        - type: 'null'
+        default: null
+        description: 'For an `mlp` on an encoder, or `abmil`: ignore so many main directions in which the other scanners move
+          the
+
+          features. They are learnt from rescans of training patients. Try 4.'
+        title: Remove Directions
       checkpoint:
         anyOf:
         - minLength: 1

@@ -108,7 +108,7 @@ def _reader(model: SlideModel, folder: Path, slides: Sequence[Slide], use: InUse
 
 
 def _patches(model: SlideModel) -> Patches:
-    return Patches.model_validate(model.description.get("patches", {}))
+    return Patches.stored(model.description.get("patches", {}))
 
 
 def _write_attention(model: SlideModel, slides: Sequence[Slide], bag: Bag, attention: np.ndarray, out: Path) -> None:
@@ -277,7 +277,7 @@ def predict(
         raise InputError(f"{model} classifies patches. Only a slide-level model takes --cutoff or feature files.")
     if "patches" not in classifier.description:
         raise InputError(f"{model} takes no patches of slides. Give a patch model from a study of slides.")
-    patches = Patches.model_validate(classifier.description["patches"])
+    patches = Patches.stored(classifier.description["patches"])
     limits = Filter.model_validate(classifier.description.get("filter", {}))  # the one that the study tested with
     if keep_artefacts:
         limits = ALL_TISSUE

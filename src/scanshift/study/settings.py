@@ -238,6 +238,9 @@ class Model(Trainable):
     a patch model's logit, or a slide-level model's score as it is."""
     bag_size: Count | None = None
     """Most patches of one slide in a training step of `abmil`, drawn anew each time. Scoring always takes all."""
+    remove_directions: Annotated[int, Field(ge=1, le=64)] | None = None
+    """For an `mlp` on an encoder, or `abmil`: ignore so many main directions in which the other scanners move the
+    features. They are learnt from rescans of training patients. Try 4."""
     checkpoint: Name | None = None
     """Your own trained classifier: a checkpoint for the timm `network` or the `factory`, a timm or Hugging Face
     folder, or a `.pt2` or `.onnx` file. Nothing is trained for it."""
@@ -292,6 +295,8 @@ class Model(Trainable):
             raise ValueError("`output: score` goes with `level: slide` only")
         if self.output == "score" and self.cutoff is None:
             raise ValueError("`output: score` needs a `cutoff`")
+        if self.remove_directions and self.imported:
+            raise ValueError("`remove_directions` is for a head that is trained here: it harms a frozen one")
         if self.bag_size and not built_in:
             raise ValueError("`bag_size` goes with `network: abmil` only")
 
