@@ -76,7 +76,7 @@ def test_a_plan_prints_what_the_command_does(options):
 def test_apply_writes_when_called_and_the_generator_only_when_iterated(mended, tmp_path):
     lazy = apply_lazily(mended[1], [SHIFTED], tmp_path / "lazy.csv")
     applied = scanshift.apply(mended[1], SHIFTED, tmp_path / "eager.csv")
-    assert list(tmp_path.iterdir()) == [tmp_path / "eager.csv"]
+    assert list(tmp_path.glob("*.csv")) == [tmp_path / "eager.csv"]
     assert "\n".join(lazy).replace("lazy.csv", "eager.csv") == str(applied)
     assert (tmp_path / "lazy.csv").read_bytes() == (tmp_path / "eager.csv").read_bytes()
 
@@ -90,7 +90,7 @@ def test_a_dataframe_is_corrected_as_its_file_is_and_keeps_its_index_and_headers
 
     given = as_a_user_has_it(SHIFTED)
     corrected = scanshift.apply(mended[0], given).table
-    pd.testing.assert_frame_equal(corrected, as_a_user_has_it(file))
+    pd.testing.assert_frame_equal(corrected.drop(columns="correction"), as_a_user_has_it(file))
     pd.testing.assert_frame_equal(given, as_a_user_has_it(SHIFTED))
     assert ((corrected["Score"] != given["Score"]) == (given["Scanner"] == "new")).mean() > 0.99
 

@@ -13,6 +13,7 @@ from scanshift.base.digests import slug
 from scanshift.base.errors import InputError, listing
 from scanshift.base.names import as_names
 from scanshift.base.rows.correction import CorrectionChoice, CorrectionOutcome, CorrectionTables
+from scanshift.base.spreadsheets import defuse
 from scanshift.base.storage import merge, note, whole
 from scanshift.base.tables import Tables, as_tables
 from scanshift.commands.judging import open_scores
@@ -25,10 +26,12 @@ from scanshift.correction.folder import (
     save_corrections,
 )
 from scanshift.correction.registry import CORRECTIONS
+from scanshift.correction.score_rows import range_of
 from scanshift.correction.trial import is_worth_trying, try_corrections
 from scanshift.pipeline.provenance import record
 from scanshift.report.correction import candidates, next_step, sentence, summary
 from scanshift.report.decision import cautions
+from scanshift.scores.exports import how_to_read
 from scanshift.stats.calls import Cutoff
 from scanshift.study.protocol import ProtocolSource, settle
 from scanshift.transforms.base import Correction, Level
@@ -164,6 +167,8 @@ def correct(
         score=protocol.score,
         columns=[] if scored.table.wide else scored.table.columns,
         aggregate=protocol.aggregate,
+        score_range=rules.value_range or range_of(scored.table.scores),
+        export=how_to_read(protocol),
         model_sha256=model_digest(model) if model else None,
         **(sheet.encoder() if sheet else {}),
     )
@@ -172,8 +177,9 @@ def correct(
     if folder is not None:
         save_corrections(folder / FOLDER, origin, {target: (winners[target], fits[target]) for target in trials})
         if sheet:
+            scores = sheet.scorer.table(sheet.values).map(lambda own: defuse(own) if isinstance(own, str) else own)
             with whole(folder / MODEL_SCORES) as scratch:
-                sheet.scorer.table(sheet.values).to_csv(scratch, index=False)
+                scores.to_csv(scratch, index=False)
         config = {"command": "correct", "seed": seed, "methods": methods} | scored.settings
         sections = {"Result": summary, "Warnings": cautions, "Candidates": candidates}
         title = "Correcting a model on a new scanner"

@@ -15,7 +15,7 @@ from scanshift.base.errors import InputError, listing
 from scanshift.correction.folder import FittedFor, StoredCorrections, load_corrections, model_digest
 from scanshift.correction.marks import require_uncorrected
 from scanshift.correction.pixel_module import in_front_of
-from scanshift.correction.score_tables import corrected_rows
+from scanshift.correction.score_rows import corrected_rows
 from scanshift.correction.slide_files import device_of
 from scanshift.models.device import Device
 from scanshift.scores.feature_files import is_feature_file, read_features

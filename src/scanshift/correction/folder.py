@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -17,6 +18,7 @@ from scanshift.base.errors import InputError, listing
 from scanshift.base.release import signature
 from scanshift.base.storage import whole
 from scanshift.correction.registry import CORRECTIONS
+from scanshift.scores.feature_files import plain_name
 from scanshift.transforms.base import Correction
 from scanshift.transforms.colour import cube_text
 
@@ -37,6 +39,8 @@ class FittedFor(BaseModel):
     score: str | None = None  # how a long table's scores were named, as `--score`
     columns: list[str] = []  # those that were corrected
     aggregate: str | None = None  # how a scan's rows became the score that was corrected
+    score_range: tuple[float, float | None] | None = None  # of a measurement; None for no upper end
+    export: dict[str, Any] = {}  # the protocol's keys that say how to read a table
     encoder: str | None = None
     encoder_sha256: str | None = None
     n_features: int | None = None
@@ -151,7 +155,7 @@ class StoredCorrections:
             )
         # A study's encoders have names of the user's choice, which say nothing about those in files.
         own = None if self.origin.encoder_sha256 else self.origin.encoder
-        if encoder and own and encoder != own:
+        if encoder and own and plain_name(encoder) != plain_name(own):
             raise InputError(f"{path} comes from the encoder '{encoder}', and the correction was fitted on '{own}'.")
 
     def check_device(self, scanner: str, path: Path, device: str | None) -> None:

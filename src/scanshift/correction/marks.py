@@ -1,23 +1,23 @@
-"""Corrected slides and HDF5 files say that they are, so that none is corrected twice."""
+"""What was corrected says so: a slide in a tag, features in a mark, and a table in a receipt beside it."""
 
 from pathlib import Path
 
-import h5py
 import tifffile
 
 from scanshift.base.errors import InputError
+from scanshift.scores.marks import mark_of
+from scanshift.study.stored_features import is_feature_file
 
 SOFTWARE = "scanshift apply"  # a TIFF's tag
-ATTRIBUTE = "scanshift_correction"  # an HDF5 file's
 
 
 def is_corrected(path: str | Path) -> bool:
+    """Of a slide or feature file."""
     if not Path(path).is_file():
         return False
+    if is_feature_file(path):
+        return mark_of(path) is not None
     try:
-        if h5py.is_hdf5(path):
-            with h5py.File(path) as features:
-                return ATTRIBUTE in features.attrs
         with tifffile.TiffFile(path) as slide:
             return slide.pages.first.software == SOFTWARE
     except (OSError, ValueError, IndexError):  # of another format, or damaged, which its reader will say

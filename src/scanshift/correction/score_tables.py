@@ -1,51 +1,30 @@
 """Correcting the scores in a user's table, long or wide."""
 
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from scanshift.base.errors import InputError, listing
+from scanshift.base.spreadsheets import column_name
 from scanshift.correction.folder import FittedFor, StoredCorrections
-from scanshift.correction.table_copies import Changes, copy_with_changes
+from scanshift.correction.score_rows import PERCENT, corrected_rows, within
+from scanshift.correction.table_copies import Percent, copy_with_changes
+from scanshift.scores.exports import in_percent, translated
 from scanshift.scores.identities import ids
-from scanshift.scores.scans import scan_ids
+from scanshift.scores.receipts import marks_of_scores, write_receipt
+from scanshift.scores.scans import FITTED_ON, PATIENTS_UNKNOWN, scan_ids
 from scanshift.scores.score_columns import CLASS_PREFIX, exact_numbers, score_columns
+from scanshift.scores.table_files import as_text
+from scanshift.study.protocol import Protocol
+from scanshift.study.sheet import patient_unit
 from scanshift.transforms.base import Correction, Level
 
 REQUIRED = ("specimen",)
-
-
-def _about_their_means(correction: Correction, values: np.ndarray, scans: np.ndarray) -> np.ndarray:
-    """Move each scan's rows together, so that their mean is the corrected mean, which is what was validated.
-
-    Probabilities keep their order within a scan, and are drawn together as far as they must to stay from 0 to 1.
-    """
-    means = pd.DataFrame(values).groupby(scans).transform("mean").to_numpy().reshape(values.shape)
-    wanted = correction.transform(means)
-    if "floor" not in correction.state:
-        return wanted + values - means
-    correction.transform(values)  # refuses rows outside 0 to 1, which their mean might hide
-    if values.ndim == 1:
-        shares, wanted_shares = np.column_stack([means, 1 - means]), np.column_stack([wanted, 1 - wanted])
-    else:
-        shares, wanted_shares = means, wanted
-    spread = np.divide(wanted_shares, shares, out=np.ones_like(shares), where=shares > 0).min(axis=1).clip(max=1)
-    return (wanted + (values - means) * (spread if values.ndim == 1 else spread[:, None])).clip(0, 1)
-
-
-def corrected_rows(correction: Correction, origin: FittedFor, values: np.ndarray, scans: np.ndarray) -> np.ndarray:
-    """`values` is rows x columns: one score, or a probability for each of the origin's classes."""
-    as_fitted = values
-    if values.shape[1] == 1:
-        as_fitted = np.hstack([1 - values, values]) if len(origin.classes) == 2 else values[:, 0]
-    if origin.aggregate == "mean":
-        corrected = _about_their_means(correction, as_fitted, scans)
-    else:
-        corrected = correction.transform(as_fitted)
-    return corrected.reshape(len(values), -1)[:, -values.shape[1] :]
+MARK = r"\w+ [0-9a-f]{12}\b"  # a method and the start of the correction's digest
 
 
 def _columns_to_correct(found: list[str], origin: FittedFor, path: Path) -> list[str]:
@@ -93,46 +72,146 @@ def _is_wide(frame: pd.DataFrame, stored: StoredCorrections, score: str | None) 
     return "scanner" not in frame and score is None and named
 
 
+def _rows_of_model(frame: pd.DataFrame, origin: FittedFor, path: Path) -> pd.DataFrame:
+    """A correction is for one model, and the rows of others stay as they are."""
+    models = ids(frame["model"]) if "model" in frame else pd.Series("", frame.index)
+    within_scanners = models.groupby(ids(frame["scanner"])).nunique().max() if "scanner" in frame else models.nunique()
+    if within_scanners == 1:
+        return frame
+    if origin.model not in set(models):
+        raise InputError(f"{path} has the models {listing(models.unique())}, and the correction is for {origin.model}.")
+    return frame[models == origin.model]
+
+
+def _require_raw(rows: pd.DataFrame, scanner: str, values: np.ndarray, path: Path) -> None:
+    scanners, specimens = pd.Series(scanner, rows.index), ids(rows["specimen"])
+    corrected = marks_of_scores(path, scanners, specimens, values) != "" if path.exists() else np.zeros(len(rows), bool)
+    if "correction" in rows:
+        corrected |= as_text(rows["correction"]).str.match(MARK).to_numpy()
+    if corrected.any():
+        raise InputError(
+            f"{path}, row {rows.index[corrected][0]}: {corrected.sum():,} scores of '{scanner}' have been corrected "
+            "already. Give the original table."
+        )
+
+
+def marks_for(stored: StoredCorrections, scanner: str, specimens: Sequence[str], patients: Sequence[str]) -> list[str]:
+    """What is noted of each corrected scan: the correction, and whether it was fitted on that patient."""
+    name = f"{stored.corrections[scanner].name} {stored.sha256[:12]}"
+    units = [patient_unit(patient) if patient else own for own, patient in zip(specimens, patients, strict=True)]
+    fitted = stored.fitted_on(scanner, units, specimens)
+    if fitted is None:
+        return [name + PATIENTS_UNKNOWN] * len(units)
+    return [name + FITTED_ON if own else name for own in fitted]
+
+
+def _as_written(values: pd.Series, cells: pd.Series, protocol: Protocol) -> pd.Series:
+    """In the form of the cells that they replace: a number, a percentage or a grade's name."""
+    scale, grades = 1 if in_percent(protocol) else 100, protocol.grades or []
+
+    def written(value: float, cell: str) -> float | str:
+        if grades and not protocol.cutoffs and cell.casefold() in map(str.casefold, grades):
+            return grades[int(value)]
+        return Percent(value * scale) if cell.endswith("%") else value
+
+    return pd.Series(list(map(written, values, as_text(cells)[values.index])), values.index, dtype=object)
+
+
+def _corrected(
+    rows: pd.DataFrame, found: list[str], scanner: str, stored: StoredCorrections, path: Path
+) -> pd.DataFrame:
+    """One scanner's scores in the columns `found`, as far as they change."""
+    columns = _columns_to_correct(found, stored.origin, path)
+    before = exact_numbers(rows, columns, str(path))
+    try:
+        values = corrected_rows(stored.corrections[scanner], stored.origin, before, scan_ids(rows), clip=False)
+    except InputError as error:
+        raise InputError(f"{path}, the scores of '{scanner}': {error}") from None
+    after = pd.DataFrame(values, rows.index, columns)
+    if others := [column for column in found if column not in columns]:  # classes that share what is left
+        rest = exact_numbers(rows, others, str(path))
+        total = rest.sum(axis=1, keepdims=True)
+        shares = np.divide(rest, total, out=np.full_like(rest, 1 / len(others)), where=total != 0)
+        after[others] = shares * (1 - after.to_numpy())
+    return after
+
+
+def _kept_in_range(
+    before: np.ndarray, after: pd.DataFrame, origin: FittedFor, protocol: Protocol
+) -> tuple[pd.DataFrame, list[str]]:
+    """A grade stays a grade, and a measurement within its range."""
+    if protocol.grades and not protocol.cutoffs and after.shape[1] == 1:
+        return np.floor(after + 0.5).clip(0, len(protocol.grades) - 1), []
+    limits = protocol.range or origin.score_range
+    if limits is None:
+        beyond = int((after > PERCENT[1]).to_numpy().sum()) if not (before > PERCENT[1]).any() else 0
+        text = f"Warning: {beyond:,} corrected values exceed 100. If none can, give a --protocol with its `range`."
+        return after, [text] if beyond else []
+    kept = pd.DataFrame(within(limits, before, after.to_numpy()), after.index, after.columns)
+    if not (moved := int(((kept != after) & after.notna()).to_numpy().sum())):
+        return kept, []
+    span = f"below {limits[0]:g}" if limits[1] is None else f"outside {limits[0]:g} to {limits[1]:g}"
+    guessed = "" if protocol.range else " If that is not the measurement's range, give a --protocol with its `range`."
+    return kept, [f"{moved:,} corrected values lay {span}, and were set to the nearest end.{guessed}"]
+
+
+@dataclass
+class TableChanges:
+    cells: dict[str, pd.Series] = field(default_factory=dict)  # as `copy_with_changes` takes them
+    scores: list[pd.DataFrame] = field(default_factory=list)  # as `write_receipt` takes them, by row
+    scanners: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
 def table_changes(
-    frame: pd.DataFrame, path: Path, stored: StoredCorrections, scanner: str | None, score: str | None
-) -> tuple[Changes, list[str]]:
-    """The corrected scores of the table at `path`, which `frame` holds, and their scanners."""
-    typed = {unicodedata.normalize("NFC", column): column for column in frame}
-    frame, origin = frame.set_axis(list(typed), axis=1), stored.origin
+    export: pd.DataFrame, path: Path, stored: StoredCorrections, scanner: str | None, protocol: Protocol
+) -> TableChanges:
+    """The corrected scores of the table at `path`, which `export` holds as `read_export` gives it."""
+    frame, origin = _rows_of_model(translated(export, protocol)[0], stored.origin, path), stored.origin
     parts: list[tuple[str, pd.DataFrame, list[str]]]  # a scanner, its rows, and the columns of its scores
-    if _is_wide(frame, stored, score):
+    if _is_wide(frame, stored, protocol.score):
         present = [name for name in stored.fits if name in frame]
         parts = [(name, frame, [name]) for name in scanners_to_correct(stored, present, scanner, path)]
     else:
-        found = score_columns(frame, score or origin.score, str(path))
+        found = score_columns(frame, protocol.score or origin.score, str(path))
         names = ids(frame["scanner"]) if "scanner" in frame else pd.Series(stored.scanner(scanner), frame.index)
         parts = [(name, frame[names == name], found) for name in scanners_to_correct(stored, set(names), scanner, path)]
 
-    changes: dict[str, list[pd.Series]] = {}
+    changes = TableChanges(scanners=[name for name, _, _ in parts])
     for name, rows, found in parts:
         correction = require_level(stored, name, Level.SCORES, path)
-        columns = _columns_to_correct(found, origin, path)
-        before = exact_numbers(rows, columns, str(path))
+        before = pd.DataFrame(exact_numbers(rows, found, str(path)), rows.index, found)
+        _require_raw(rows, name, before.to_numpy(), path)
+        after = _corrected(rows, found, name, stored, path)
         if correction.name == "none":
             continue
-        try:
-            after = pd.DataFrame(corrected_rows(correction, origin, before, scan_ids(rows)), rows.index, columns)
-        except InputError as error:
-            raise InputError(f"{path}, the scores of '{name}': {error}") from None
-        if others := [column for column in found if column not in columns]:  # classes that share what is left
-            rest = exact_numbers(rows, others, str(path))
-            total = rest.sum(axis=1, keepdims=True)
-            shares = np.divide(rest, total, out=np.full_like(rest, 1 / len(others)), where=total != 0)
-            after[others] = shares * (1 - after.to_numpy())
-        for column in after:
-            changes.setdefault(typed[column], []).append(after[column].dropna())
-    return {column: pd.concat(own) for column, own in changes.items()}, [name for name, _, _ in parts]
+        after, notes = _kept_in_range(before[after.columns].to_numpy(), after, origin, protocol)
+        changes.notes += notes
+        specimens, patients = ids(rows["specimen"]), ids(rows.get("patient", pd.Series("", rows.index)))
+        marks = marks_for(stored, name, list(specimens), list(patients))
+        for column, values in after.items():
+            header = export.attrs.get("headers", {}).get(column, column)
+            written = _as_written(values.dropna(), export[column], protocol)
+            changes.cells[header] = pd.concat([changes.cells.get(header), written])
+            scores = {"scanner": name, "specimen": specimens, "before": before[column], "value": values, "mark": marks}
+            changes.scores.append(pd.DataFrame(scores))
+    return changes
+
+
+def write_table(export: pd.DataFrame, path: Path, out: Path, changes: TableChanges) -> list[str]:
+    """Copy the table, and put the receipt beside it. Returns what its user must know."""
+    header = export.attrs.get("headers", {}).get("specimen", "specimen")
+    notes = copy_with_changes(path, out, changes.cells, [column_name(header)])
+    if changes.scores:
+        write_receipt(out, pd.concat(changes.scores, ignore_index=True))
+    return changes.notes + notes
 
 
 def correct_table(
     frame: pd.DataFrame, path: Path, out: Path, stored: StoredCorrections, *, scanner: str | None, score: str | None
 ) -> list[str]:
-    """Copy that table to `out` with its scores corrected. Returns their scanners."""
-    changes, scanners = table_changes(frame, path, stored, scanner, score)
-    copy_with_changes(path, out, changes, REQUIRED)
-    return scanners
+    """Copy the table at `path`, which `frame` holds, to `out` with its scores corrected. Returns their scanners."""
+    frame = frame.rename(columns=lambda column: unicodedata.normalize("NFC", column))
+    changes = table_changes(frame, path, stored, scanner, Protocol(score=score))
+    write_table(frame, path, out, changes)
+    return changes.scanners

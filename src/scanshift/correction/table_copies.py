@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
@@ -15,18 +16,29 @@ import pyarrow.parquet
 from scanshift.base.spreadsheets import MAX_TITLE_ROWS, column_name, find_header
 from scanshift.base.storage import whole
 from scanshift.scores.table_files import as_numbers, cell_text
+from scanshift.scores.workbooks import Workbook
 
 DIGITS = 12
 PARQUET, WORKBOOK = (".parquet", ".pq"), (".xlsx", ".xlsm")
 
-# New values, by column and then by row, both as `inputs.table_files.read_table` gives them.
+# New values, by column and then by row, both as `read_table` gives them.
 Changes = Mapping[str, pd.Series]
+
+
+class Percent(float):
+    """A number that is written with a percent sign."""
+
+
+def _text(value: float | str, decimal: str = ".") -> str:
+    if isinstance(value, str):
+        return value
+    return f"{value:.{DIGITS}g}".replace(".", decimal) + ("%" if isinstance(value, Percent) else "")
 
 
 def _positions(header: list[str], columns: Collection[str]) -> dict[str, int]:
     """`read_table` gives some headers in lower case."""
-    typed = [cell.strip().strip("\ufeff") for cell in header]
-    folded = [column_name(cell) for cell in header]
+    typed = [unicodedata.normalize("NFC", cell.strip().strip("\ufeff")) for cell in header]
+    folded = [column_name(cell) for cell in typed]
     return {column: typed.index(column) if column in typed else folded.index(column) for column in columns}
 
 
@@ -43,7 +55,7 @@ def _records(text: str, delimiter: str) -> Iterator[tuple[list[str], str]]:
 
 
 def _written(value: float | str, old: str, delimiter: str, decimal: str) -> str:
-    text = value if isinstance(value, str) else f"{value:.{DIGITS}g}".replace(".", decimal)
+    text = _text(value, decimal)
     if old.lstrip().startswith('"') or any(mark in text for mark in (delimiter, '"', "\r", "\n")):
         return '"' + text.replace('"', '""') + '"'
     return text
@@ -76,7 +88,8 @@ def _with_changes(table: pa.Table, changes: Changes, first_row: int) -> pa.Table
         kind = pa.float64() if pa.types.is_floating(field.type) else pa.string()
         changed = np.zeros(len(table), dtype=bool)
         changed[own.index - first_row] = True
-        values = pa.array(own.sort_index().tolist()).cast(kind)
+        cells = [value if kind == pa.float64() else _text(value) for value in own.sort_index()]
+        values = pa.array(cells, kind)
         merged = pyarrow.compute.replace_with_mask(table.column(position).cast(kind).combine_chunks(), changed, values)
         table = table.set_column(position, field, merged.cast(field.type))
     return table
@@ -93,41 +106,44 @@ def _copy_parquet(path: Path, out: Path, changes: Changes) -> None:
         first_row += len(table)
 
 
-def _copy_workbook(path: Path, out: Path, changes: Changes, required: Collection[str]) -> None:
-    """Formulas become their values: a workbook saved from here would hold no results for them."""
-    import openpyxl
+def _copy_workbook(path: Path, out: Path, changes: Changes, required: Collection[str]) -> list[str]:
+    from scanshift.correction.workbook_copies import save_changed  # imports openpyxl
 
-    book = openpyxl.load_workbook(path, data_only=True, keep_vba=path.suffix.lower() == ".xlsm")
-    sheet, header = next(
-        (sheet, [cell_text(cell) for cell in row])
-        for sheet in book.worksheets
-        for row in sheet.iter_rows(min_col=1, max_row=MAX_TITLE_ROWS, values_only=True)
-        if set(required) <= {column_name(cell_text(cell)) for cell in row}
-    )
-    for column, position in _positions(header, changes).items():
+    stored = Workbook(path)
+    found = stored.headers(lambda row: set(required) <= {column_name(cell_text(cell)) for cell in row})
+    [(title, number)] = found.items()
+    rows = list(stored.book[title].values)
+    values: dict[tuple[int, int], float | str] = {}
+    for column, position in _positions([cell_text(cell) for cell in rows[number]], changes).items():
         for row, value in changes[column].items():
-            cell = sheet.cell(row, position + 1, value)
-            if isinstance(value, str):
-                cell.data_type = "s"  # never a formula
-    book.save(out)
+            if isinstance(value, Percent):  # a cell that shows 23% is such a text, or holds 0.23
+                value = _text(value) if isinstance(rows[row - 1][position], str) else value / 100
+            values[row, position + 1] = value
+    return save_changed(path, out, title, values)
 
 
 def frame_with_changes(frame: pd.DataFrame, changes: Changes) -> pd.DataFrame:
     """A copy with the caller's own index and headers."""
     copy = frame.copy()
     for column, position in _positions([cell_text(name) for name in frame], changes).items():
-        values = as_numbers(frame.iloc[:, position]).copy()
-        values[changes[column].index - 1] = changes[column]
+        given, own = frame.iloc[:, position], changes[column]
+        if pd.api.types.is_numeric_dtype(given):
+            values = as_numbers(given).copy()
+            values[own.index - 1] = own
+        else:
+            values = given.to_numpy(object, copy=True)
+            values[own.index - 1] = [_text(value) for value in own]
         copy.isetitem(position, values)
     return copy
 
 
-def copy_with_changes(path: Path, out: Path, changes: Changes, required: Collection[str]) -> None:
-    """Copy a table that `read_table` has read with these `required` columns, in its own format."""
+def copy_with_changes(path: Path, out: Path, changes: Changes, required: Collection[str]) -> list[str]:
+    """Copy a table that `read_table` has read with these `required` columns. Returns what its user must know."""
     with whole(out) as scratch:
+        if path.suffix.lower() in WORKBOOK:
+            return _copy_workbook(path, scratch, changes, required)
         if path.is_dir() or path.suffix.lower() in PARQUET:
             _copy_parquet(path, scratch, changes)
-        elif path.suffix.lower() in WORKBOOK:
-            _copy_workbook(path, scratch, changes, required)
         else:
             _copy_csv(path, scratch, changes, required)
+    return []

@@ -9,6 +9,7 @@ import pandas as pd
 
 from scanshift.base.errors import InputError, listing
 from scanshift.correction.folder import StoredCorrections
+from scanshift.correction.score_rows import corrected_rows
 from scanshift.scores.scans import FITTED_ON, PATIENTS_UNKNOWN, ScoreTable
 from scanshift.transforms.base import Correction, Level
 
@@ -32,11 +33,7 @@ def _corrected_scores(
 ) -> np.ndarray:
     classes, scores = stored.origin.classes, table.scores[rows]
     if table.classes is None and len(classes) in (0, 2):
-        return (
-            correction.transform(np.column_stack([1 - scores, scores]))[:, 1]
-            if classes
-            else correction.transform(scores)
-        )
+        return corrected_rows(correction, stored.origin, scores[:, None], np.arange(len(scores)))[:, 0]
     if table.classes is None or set(table.classes) != set(classes):
         wanted = f"the probabilities of {listing(classes)}" if classes else "one score"
         raise InputError(f"{stored.folder} was fitted on {wanted}, which {table.name} does not have.")

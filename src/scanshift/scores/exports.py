@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,8 +31,11 @@ def _header(frame: pd.DataFrame, wanted: str, key: str, name: str) -> str:
     return found[0]
 
 
-def read_export(source: str | Path | pd.DataFrame, protocol: Protocol) -> pd.DataFrame:
-    """As `read_table`, with the protocol's `columns` renamed. A table that has our names already is taken as it is."""
+def read_export(source: str | Path | pd.DataFrame, protocol: Protocol, *, scores_only: bool = False) -> pd.DataFrame:
+    """As `read_table`, with the protocol's `columns` renamed. A table that has our names already is taken as it is.
+
+    `attrs["headers"]` has the table's own header of each renamed column. With `scores_only`, any may be absent.
+    """
     name, columns = "The table" if isinstance(source, pd.DataFrame) else str(source), protocol.columns or {}
     source = source if isinstance(source, pd.DataFrame) else Path(source)
     try:
@@ -46,12 +50,14 @@ def read_export(source: str | Path | pd.DataFrame, protocol: Protocol) -> pd.Dat
     headers = {
         _header(frame, header, f"columns.{ours}", name): ours
         for ours, header in columns.items()
-        if _folded(header) in present or (ours not in frame and ours not in (*named, "label", "date", "scan"))
+        if _folded(header) in present or not (scores_only or ours in (*frame, *named, "label", "date", "scan"))
     }
-    headers |= {_header(frame, own, "subgroups", name): own for own in protocol.subgroup_columns if own not in columns}
-    return frame.drop(columns=[ours for ours in headers.values() if ours in frame and ours not in headers]).rename(
-        columns=headers
-    )
+    subgroups = [] if scores_only else [own for own in protocol.subgroup_columns if own not in columns]
+    headers |= {_header(frame, own, "subgroups", name): own for own in subgroups}
+    displaced = [ours for ours in headers.values() if ours in frame and ours not in headers]
+    frame = frame.drop(columns=displaced).rename(columns=headers)
+    frame.attrs["headers"] = {ours: header for header, ours in headers.items()}
+    return frame
 
 
 def meanings(protocol: Protocol) -> dict[str, float]:
@@ -69,6 +75,15 @@ def in_percent(protocol: Protocol) -> bool:
     stated = [*protocol.cutoffs, protocol.tolerance or 0, (protocol.range or (0, 0))[1] - 1]
     declared = protocol.file or protocol.thresholds or protocol.values or protocol.range
     return protocol.unit == "%" or bool(declared and max(stated) >= 1)
+
+
+def how_to_read(protocol: Protocol) -> dict[str, Any]:
+    """The keys with which a later table is read as this protocol's was."""
+    keys = {"columns", "no_result", "values", "grades", "unit", "range"}
+    found = {key: own for key, own in protocol.given().items() if key in keys}
+    if protocol.grades and protocol.cutoffs:
+        found["cutoff"] = protocol.cutoffs
+    return found | {"unit": "%"} if in_percent(protocol) else found
 
 
 def translated(frame: pd.DataFrame, protocol: Protocol) -> tuple[pd.DataFrame, pd.DataFrame]:

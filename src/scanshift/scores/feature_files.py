@@ -189,7 +189,7 @@ def holds_features(path: Path) -> bool:
         if path.suffix.lower() in NUMPY_SUFFIXES:
             named = _named(_arrays_in(path))
             widths = [np.shape(named[key])[-1:] for key in FEATURE_KEYS if key in named]
-            return any(width >= (NARROWEST,) or width == (0,) for width in widths) if widths else "coords" not in named
+            return any(width >= (NARROWEST,) or width == (0,) for width in widths)
         if path.suffix.lower() not in HDF5_SUFFIXES:
             return is_feature_file(path)
         with h5py.File(path, locking=False) as stored:

@@ -12,6 +12,7 @@ from scanshift.scores import doubts
 from scanshift.scores.absences import with_absent_scans
 from scanshift.scores.exports import numbered_labels, read_export, translated
 from scanshift.scores.identities import identities, ids
+from scanshift.scores.receipts import marks_of_scores
 from scanshift.scores.scans import SUBGROUP, ScoreTable, joined, numbered_scans, parts_of
 from scanshift.scores.score_columns import (
     CLASS_PREFIX,
@@ -168,6 +169,9 @@ def read_scores(
     if match:
         about["part"] = parts_of(frame, match)
     values = exact_numbers(frame, ["score"] if wide else columns, name)
+    if not isinstance(source, pd.DataFrame):
+        marks = marks_of_scores(Path(source), about["scanner"], about["specimen"], values)
+        about["correction"] = np.where(marks == "", about["correction"], marks)
     table = ScoreTable(name, about.reset_index(drop=True), values, columns, wide, warnings=warnings + cautions)
     positive = positive and unicodedata.normalize("NFC", positive)
     if values.shape[1] > 1:

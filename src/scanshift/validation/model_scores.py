@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,8 @@ from scanshift.models.slide_level.bags import Bags, read_feature_file
 from scanshift.models.slide_level.outputs import Output, caution_about
 from scanshift.models.slide_level.pictures import attention_pictures
 from scanshift.models.slide_level.sheets import in_this_folder, open_sheet
+from scanshift.scores.marks import mark_of
+from scanshift.scores.scans import PATIENTS_UNKNOWN
 from scanshift.scores.tables import ScoreTable, read_scores
 from scanshift.study.config import Compute
 from scanshift.study.hardware import Request
@@ -58,9 +61,15 @@ class ScoredSheet:
         """Of two outputs without names, the likelier is called unless a cut-off is given."""
         return 0.5 if self.scorer.model.n_outputs == 2 and not self.scorer.classes else None
 
+    @cached_property
+    def marks(self) -> list[str]:
+        """The correction that each file has been through. Release 0.1 noted nothing of its patients."""
+        found = (mark_of(file) or "" for file in self.scorer.rows["file"])
+        return [mark + PATIENTS_UNKNOWN if ", from " in mark else mark for mark in found]
+
     def table(self) -> ScoreTable:
         """Before `score`, with stand-in scores, which show the sheet's faults at once."""
-        table = read_scores(self.scorer.table(self.values), **self.reading)
+        table = read_scores(self.scorer.table(self.values).assign(correction=self.marks), **self.reading)
         return replace(table, name=str(self.sheet), notes=[self._reading(), *table.notes[1:]])
 
     def score(self) -> ScoreTable:
