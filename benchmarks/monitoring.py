@@ -1,108 +1,136 @@
-"""False alarms and delays of `scanshift monitor`: python benchmarks/monitoring.py [--trials N] [--update update.csv]
+"""False alarms and delays of `scanshift monitor`: python benchmarks/monitoring.py [--update update.csv] [--trials N]
 
-The data is generated, but for update.csv: real scores before and after a software update, with generated dates.
+update.csv holds real scores before and after a software update. They are drawn into generated laboratories, whose
+dates, odd days, failed scans and control slides are made up. The other designs are generated throughout.
 """
 
 import argparse
+import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
+from scanshift.base.monitoring_terms import State
 from scanshift.demo.scores import START, OfDay, routine
-from scanshift.monitoring.scans import DatedScans
-from scanshift.monitoring.watching import Promise, Watched, watch
+from scanshift.demo.working_days import Laboratory
+from scanshift.monitoring.calls import Calls
+from scanshift.monitoring.charting import Promise
+from scanshift.monitoring.history import Baseline, Series, follow
 
-BASELINE, HORIZON, A_DAY = 500, 1000, 5
-DAYS = BASELINE // A_DAY
+DAYS = 100  # of a baseline at five cases a day
+REAL_CUTOFF = 0.192
+Draw = Callable[[np.random.Generator], tuple[Series, int]]  # a scanner's scans, and its baseline's last day
 
 
 def after(size: float) -> OfDay:
     return lambda days: size * (days >= DAYS)
 
 
-def rarer(days: np.ndarray) -> np.ndarray:
-    return np.where(days < DAYS, 0.35, 0.2)
-
-
-STEADY = {
-    "5 cases a day": {},
-    "1 case a day": {"a_day": 1},
-    "50 cases a day": {"a_day": 50, "day_effect": 0.7},
-    "5 a day, then 25": {"later": 25, "day_effect": 0.7},
-    "rounded to 0 and 1": {"digits": 0},
-    "day effect": {"day_effect": 0.7},
-    "weekly batches, named": {"batch_effect": 0.7, "named": True},
-    "weekly batches, not named": {"batch_effect": 0.7},
-    "weak weekly batches, not named": {"batch_effect": 0.35},
-    "3-day batches, not named": {"batch_effect": 0.7, "batch_days": 3},
-    "4 controls daily": {"controls": 4},
-    "4 controls weekly, day effect": {"controls": 4, "control_every": 7, "day_effect": 0.3},
-    "64 features": {"features": 64},
-    "64 features, day effect, 4 controls": {"features": 64, "day_effect": 0.4, "controls": 4},
-    "64 features, 5-day batches, not named": {"features": 64, "batch_effect": 0.4, "batch_days": 5},
-}
-CHANGED = {
-    "jump of 1.5": {"drift": after(1.5)},
-    "jump of 1.5, day effect": {"drift": after(1.5), "day_effect": 0.7},
-    "jump of 0.5, 4 controls weekly": {"drift": after(0.5), "controls": 4, "control_every": 7},
-    "drift of 2 in 1,000 cases": {"drift": lambda days: np.maximum(days - DAYS, 0) / 100},
-    "64 features, jump of 0.25 in each": {"drift": after(2), "features": 64},
-    "prevalence 35% to 20%": {"prevalence": rarer},
-    "prevalence 35% to 20%, 4 controls weekly": {"prevalence": rarer, "controls": 4, "control_every": 7},
-    "64 features, prevalence 35% to 5%, 4 controls weekly": {
-        "prevalence": lambda days: np.where(days < DAYS, 0.35, 0.05),
-        "controls": 4,
-        "control_every": 7,
-        "features": 64,
+WEEKLY_CONTROLS = {"controls": 4, "control_every": 7}
+GENERATED = {
+    "steady: 1 case a day": {"a_day": 1},
+    "steady: 5 a day, then 25": {"later": 25, "day_effect": 0.7},
+    "steady: rounded to 0 and 1": {"digits": 0},
+    "steady: weekly batches, named": {"batch_effect": 0.7, "named": True},
+    "steady: weekly batches, not named": {"batch_effect": 0.7},
+    "steady: weak weekly batches, not named": {"batch_effect": 0.35},
+    "steady: 3-day batches, not named": {"batch_effect": 0.7, "batch_days": 3},
+    "steady: 25 a day, weekly batches, not named": {"a_day": 25, "batch_effect": 0.7},
+    "steady: 25 a day, weekly batches, not named, 10 weeks": {"a_day": 25, "batch_effect": 0.7, "days": 70},
+    "steady: 4 controls weekly, day effect": {"day_effect": 0.3, **WEEKLY_CONTROLS},
+    "steady: 64 features, day effect, 4 controls": {"features": 64, "day_effect": 0.4, "controls": 4},
+    "steady: 64 features, 5-day batches, not named": {"features": 64, "batch_effect": 0.4, "batch_days": 5},
+    "changed: jump of 1.5": {"drift": after(1.5)},
+    "changed: jump of 0.5, 4 controls weekly": {"drift": after(0.5), **WEEKLY_CONTROLS},
+    "changed: drift of 2 in 1,000 cases": {"drift": lambda days: np.maximum(days - DAYS, 0) / 100},
+    "changed: 64 features, jump of 0.25 in each": {"drift": after(2), "features": 64},
+    "changed: prevalence 35% to 20%, 4 controls weekly": {
+        "prevalence": lambda days: np.where(days < DAYS, 0.35, 0.2),
+        **WEEKLY_CONTROLS,
     },
+    "changed: 10% of scans fail": {"failing": 0.1},
+    "changed: half as many scans": {"a_day": 10, "later": 5},
 }
 
 
 def generated(
-    rng: np.random.Generator, a_day: int = A_DAY, later: int = 0, named: bool = False, digits: int = 6, **options: Any
-) -> Watched:
-    before, later = BASELINE // a_day, later or a_day
-    scans = routine(rng, np.repeat([a_day, later], [before, HORIZON // later]), **options)
+    rng: np.random.Generator,
+    a_day: int = 5,
+    later: int = 0,
+    days: int = 0,
+    named: bool = False,
+    digits: int = 6,
+    failing: float = 0,
+    **options: Any,
+) -> tuple[Series, int]:
+    before, later = days or 500 // a_day, later or a_day
+    scans = routine(rng, np.repeat([a_day, later], [before, max(90, 1000 // later)]), **options)
     scans = replace(scans, values=scans.values.round(digits))
     if not named:
         scans = replace(scans, batches=np.full(len(scans), ""))
-    return watch(scans, START + before - 1, Promise(), are_features="features" in options)
+    failed = (rng.random(len(scans)) < failing) & (scans.days >= START + before)
+    are_features = "features" in options
+    series = Series(scans[~failed], scans.days[failed], Calls(() if are_features else [0.5]), (), are_features)
+    return series, START + before - 1
 
 
-def real(rng: np.random.Generator, scores: pd.DataFrame, then: str) -> Watched:
-    """Other cases before and after the baseline's end, in random order."""
-    drawn = scores.iloc[rng.permutation(len(scores))[: BASELINE + HORIZON]]
-    values = np.concatenate([drawn["before"][:BASELINE], drawn[then][BASELINE:]])
-    days = START + np.arange(len(drawn)) // A_DAY
-    scans = DatedScans(days, drawn.index.to_numpy(object), np.full(len(drawn), ""), values[:, None])
-    return watch(scans, START + DAYS - 1, Promise())
+def real(rng: np.random.Generator, laboratory: Laboratory, logits: np.ndarray) -> tuple[Series, int]:
+    scans, failed, until = laboratory.scans(rng, logits)
+    return Series(scans, failed, Calls([REAL_CUTOFF])), until
 
 
-def report(name: str, trials: list[Watched]) -> None:
-    dates = [np.datetime64(trial.alarms[0]["date"]).astype(int) if trial.alarms else np.inf for trial in trials]
-    delay = np.quantile(A_DAY * (np.array(dates, float) - START - DAYS + 1), 0.5, method="higher")
-    findings = Counter(str(trial.summary["finding"]) for trial in trials)
-    alarms = np.isfinite(dates).mean()
-    print(f"{name}: alarms in {alarms:.1%} of {len(trials)}, median {delay:.0f} cases; {dict(findings)}", flush=True)
+def trial(series: Series, until: int) -> dict[str, Any]:
+    found, _ = follow(series, Baseline(0, until), int(series.scans.days[-1]), Promise())
+    row = {"finding": str(found.summary["finding"]), "cases": np.inf, "days": np.inf, "signal": None}
+    if found.alarms:
+        since = series.scans.between(until + 1, int(np.datetime64(found.alarms[0]["date"]).astype(int)))
+        is_case = ~np.isin(since.specimens, series.scans.between(0, until).specimens)
+        row |= {"cases": is_case.sum(), "days": len(np.unique(since.days)), "signal": found.alarms[0]["signal"]}
+    return row
+
+
+def report(name: str, draw: Draw, count: int) -> None:
+    """The delay is the median, in routine cases and in days with scans."""
+    rng = np.random.default_rng(list(name.encode()))
+    trials = pd.DataFrame([trial(*draw(rng)) for _ in range(count)])
+    text = f"{name}: alarms in {trials['signal'].notna().mean():.1%} of {count}"
+    if name.startswith("changed"):
+        cases, days = (np.quantile(trials[column], 0.5, method="higher") for column in ("cases", "days"))
+        text += f", after {cases:.0f} cases and {days:.0f} days; {dict(Counter(trials['finding']))}"
+    else:
+        unwatched = (trials["finding"] == State.NOT_WATCHED).sum()
+        text += f", {unwatched} not watched; {dict(Counter(trials['signal'].dropna()))}"
+    print(text, flush=True)
+
+
+def designs(update: Path | None) -> dict[str, Draw]:
+    found: dict[str, Draw] = {name: partial(generated, **options) for name, options in GENERATED.items()}
+    if update:
+        scores = pd.read_csv(update).pivot_table("score", "specimen", "scanner", "mean")
+        for kind, then in (("steady", "before"), ("changed", "after")):
+            logits = logit(scores[["before", then]].to_numpy())
+            for settings in product((5, 25, 200), *[(False, True)] * 3):
+                laboratory = Laboratory(*settings)
+                traits = "".join(f", {name}" for name, value in vars(laboratory).items() if value is True)
+                name = f"{kind}: real, {laboratory.a_day} a day{traits}"
+                found[name] = partial(real, laboratory=laboratory, logits=logits)
+    return found
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--trials", type=int, default=400)
     parser.add_argument("--update", type=Path)
-    parser.add_argument("--only", default="", help="designs whose name holds this")
+    parser.add_argument("--only", default="", help="a regular expression for the designs' names")
     args = parser.parse_args()
-    for designs, count in ((STEADY, args.trials), (CHANGED, args.trials // 5)):
-        for name, options in designs.items():
-            if args.only in name:
-                rng, n = np.random.default_rng(0), count // 5 if "features" in options else count
-                report(name, [generated(rng, **options) for _ in range(n)])
-    if args.update:
-        scores = pd.read_csv(args.update).pivot_table("score", "specimen", "scanner", "mean")
-        for then in ("before", "after"):
-            rng = np.random.default_rng(0)
-            report(f"real scores, then {then} the update", [real(rng, scores, then) for _ in range(args.trials)])
+    for name, draw in designs(args.update).items():
+        if re.search(args.only, name):
+            report(name, draw, args.trials // 5 if "features" in name else args.trials)

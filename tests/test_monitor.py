@@ -68,7 +68,7 @@ def test_false_alarms_stay_within_the_promise(count, options):
 
 
 @needs_data
-def test_the_real_update_is_found_after_a_median_of_forty_cases():
+def test_the_real_update_is_found_after_a_median_of_sixty_cases():
     scores = pd.read_csv(DATA / "scores" / "update.csv").pivot_table("score", "specimen", "scanner", "mean")
     rng, delays = np.random.default_rng(0), []
     for _ in range(100):
@@ -76,7 +76,7 @@ def test_the_real_update_is_found_after_a_median_of_forty_cases():
         values = np.concatenate([drawn["before"][:500], drawn["after"][500:]])[:, None]
         scans = DatedScans(START + np.arange(1000) // 5, drawn.index.to_numpy(object), np.full(1000, ""), values)
         delays.append(cases_to_alarm(watch(scans, UNTIL, Promise())))
-    assert np.median(delays) <= 40
+    assert np.median(delays) <= 60
 
 
 def test_a_slow_drift_is_found():
@@ -123,10 +123,9 @@ def test_the_command_alarms_without_torch_and_draws_a_chart_for_each_scanner(tmp
 
 def test_a_scanner_that_cannot_be_watched_is_never_all_clear():
     table = pd.read_csv(EXAMPLE).query("scanner == 'east'")
-    newcomer, retired = table[table["date"] > "2026-05-01"], table[table["date"] < "2026-03-01"]
-    for other, status in ((newcomer, 4), (retired, 0)):
-        found = monitor(pd.concat([table, other.assign(scanner="other")]), baseline_until="2026-03-31")
-        assert found.exit_status == status and "NOT WATCHED: other" in repr(found)
+    newcomer = table[table["date"] > "2026-05-01"].assign(scanner="other")
+    found = monitor(pd.concat([table, newcomer]), baseline_until="2026-03-31")
+    assert found.exit_status == 4 and "NOT WATCHED: other" in repr(found)
     for until, cause in (("2027-03-31", "no scan after the baseline"), ("2026-01-06", "needs at least 20")):
         with pytest.raises(InputError, match=cause):
             monitor(table, baseline_until=until)

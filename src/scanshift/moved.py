@@ -182,6 +182,8 @@ NAMES = {
     "models.weights.vision_part": "models.backbones.vision_part",
     "models.weights.with_overrides": "models.preprocessing.with_overrides",
     "monitoring.scans.Scans": "monitoring.scans.DatedScans",
+    "monitoring.watching.CALM": "monitoring.charting.CALM",
+    "monitoring.watching.LONGEST": "monitoring.charting.LONGEST",
     "planning.correction.Translator": "pipeline.planning.correction.TranslatorSource",
     "planning.models.Training": "pipeline.planning.models.TrainingJob",
     "planning.patches.Tile": "pipeline.planning.patches.TileJob",

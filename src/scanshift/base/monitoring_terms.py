@@ -8,9 +8,23 @@ class State(StrEnum):
 
     SCANNER = "scanner changed"
     UNCLEAR = "scanner or cases changed"
+    FAILING = "scans failing"
+    SILENT = "silent"
     CASES = "cases changed"
+    FEWER = "fewer scans"
     NOT_WATCHED = "not watched"
+    NEW_BASELINE = "new baseline"
+    CLOSED = "alarm closed"
     NO_ALARM = "no alarm"
+    RETIRED = "retired"
+
+
+class Sequel(StrEnum):
+    """What follows the closing of an alarm."""
+
+    SAME_BASELINE = "same baseline"
+    NEW_BASELINE = "new baseline"
+    RETIRED = "retired"
 
 
 class Controls(StrEnum):

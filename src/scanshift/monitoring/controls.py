@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from scanshift.base.monitoring_terms import Controls
-from scanshift.base.rows.monitoring import Alarm
+from scanshift.base.rows.monitoring import Alarm, OddDay
 from scanshift.monitoring.grouping import grouped
-from scanshift.monitoring.scans import DatedScans
+from scanshift.monitoring.scans import DatedScans, date_text
 from scanshift.monitoring.signals import Signal
 from scanshift.stats.charts import Noise, means_by, normal_scores
 
@@ -18,6 +18,7 @@ MIN_DAYS = 5  # of the baseline with repeated scans, for a chart
 POOLED_WEIGHT = 2  # scans' worth of all slides' variance in each slide's own
 LEAST_NOISE = 0.01  # of the differences between specimens, for scanners that repeat themselves exactly
 CONFIDENCE = 0.99
+BAD_SCAN = 2e-4  # the chance that an ordinary scan is taken for a bad one
 EXCLUDED = 0.5  # of the cases' shift. It is at its largest when an alarm is raised, so all of it would be too lenient
 
 
@@ -73,6 +74,33 @@ def _least_noise(numbers: np.ndarray) -> float:
     return max(LEAST_NOISE * numbers.std(), min(steps.min() / 2, numbers.std() / 10) if len(steps) else 0, 1e-9)
 
 
+def bad_scans(controls: DatedScans, until: int, baseline: np.ndarray) -> tuple[np.ndarray, list[OddDay]]:
+    """The scans whose score lies far from their slide's other scans in the baseline, and a row for each."""
+    repeats, worst = Repeats.of(controls, until), np.zeros(len(controls))
+    earlier = np.arange(len(controls)) < repeats.n
+    others = np.maximum(repeats.counts - earlier, 1)
+    for numbers, least in zip(controls.values.T, map(_least_noise, baseline.T), strict=True):
+        departures = numbers - repeats.usual(numbers)
+        from_others = departures * repeats.counts / others
+        squares = repeats.counts * repeats.usual(departures**2) - earlier * departures * from_others
+        variances = np.maximum(squares / np.maximum(others - 1, 1), least**2)
+        t = from_others / np.sqrt(variances * (1 + 1 / others))
+        worst = np.where(np.abs(t) > np.abs(worst), t, worst)
+    bad = (others > 2) & (np.abs(worst) > stdtrit(np.maximum(others - 1, 1), 1 - BAD_SCAN / 2))
+    found = zip(controls.days[bad], controls.specimens[bad], worst[bad], strict=True)
+    return bad, [
+        {"date": date_text(day), "signal": "controls: level", "specimen": specimen, "n_cases": 1, "shift": shift}
+        for day, specimen, shift in found
+    ]
+
+
+def repeat_spread(controls: DatedScans, until: int) -> float:
+    """The standard deviation of a slide's scans in the baseline, over all scores or features together."""
+    repeats = Repeats.of(controls, until)
+    repeated = np.flatnonzero(repeats.counts[: repeats.n] > 1)
+    return float(np.sqrt((repeats.departures(controls.values)[repeated] ** 2).mean(axis=0).sum()))
+
+
 def control_signals(
     controls: DatedScans, until: int, baseline: np.ndarray, classes: Sequence[str], are_features: bool
 ) -> list[Signal]:
@@ -100,12 +128,15 @@ def control_signals(
 
 
 def _mean_interval(repeats: Repeats, departures: np.ndarray) -> tuple[float, float]:
-    """The later scans' mean departure and its margin. Days count as independent, or with too few days, slides."""
+    """The later scans' mean departure and its margin. Days count as independent, or with too few days, slides.
+
+    So do the slides of a single later day, or one bad scan would pass for a change.
+    """
     n, days = repeats.n, repeats.scans.days
     repeated = np.flatnonzero(repeats.counts[:n] > 1)
     parts = [means_by(departures[rows], days[rows])[2] for rows in (repeated, np.s_[n:]) if len(days[rows])]
     freedom = sum(len(part) - 1 for part in parts)
-    if freedom >= MIN_DAYS - 1:
+    if freedom >= MIN_DAYS - 1 and len(parts[-1]) > 1:
         mean, variance = parts[-1].mean(), sum(len(part) * part.var() for part in parts) / freedom
         variance = max(variance, parts[-1].var()) * (1 / len(parts[-1]) + (1 / repeats.counts[n:]).mean())
     else:

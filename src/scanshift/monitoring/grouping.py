@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
+from scipy.special import fdtrc, stdtr
 
 from scanshift.base.monitoring_terms import Grouping
 from scanshift.monitoring.scans import DatedScans
@@ -15,6 +15,7 @@ EVIDENCE = {Grouping.WEEK: {2: 1.5, 7: 1.0}, Grouping.FOUR_WEEKS: {28: 2.5}}
 MIN_PERIODS = 4
 MAX_SPLIT = 0.25  # of the pairs of cases in one batch, that may fall into different blocks
 MAX_COMPARED = 1000  # blocks
+CERTAIN = 2e-5  # the chance that independent days look so alike within their periods
 UNSTEADY = 0.01  # the chance that a steady baseline is called unsteady
 
 
@@ -79,6 +80,20 @@ def grouped(scans: DatedScans, baseline: np.ndarray) -> tuple[Grouping, np.ndarr
         if alike or _splits_batches(scans.batches[:n], blocks[:n]):
             grouping, blocks = period, _periods(scans.days, baseline, span)
     return grouping, blocks
+
+
+def is_doubtful(scans: DatedScans, values: np.ndarray, blocks: np.ndarray) -> bool:
+    """Whether the blocks rest on slight evidence: no named batch calls for them, and chance may explain them.
+
+    `values` are those of the baseline, which is the first of the scans.
+    """
+    first, _, of_days = means_by(values, scans.days[: len(values)])
+    _, sizes, means = means_by(of_days, blocks[first])
+    within, between = len(of_days) - len(means), len(means) - 1
+    if not within or _splits_batches(scans.batches[: len(values)], scans.days[: len(values)]):
+        return False
+    spread = max(((of_days - np.repeat(means, sizes)) ** 2).sum() / within, 1e-12)
+    return bool(fdtrc(between, within, sizes @ (means - of_days.mean()) ** 2 / between / spread) > CERTAIN)
 
 
 def step_within(values: np.ndarray, days: np.ndarray, blocks: np.ndarray) -> int | None:

@@ -1,6 +1,6 @@
-"""From a user's table of dated scores, embeddings or feature files to each scanner's scans."""
+"""From a user's table of dated scores, embeddings or feature files to each scanner's and model's scans."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,14 +9,22 @@ import numpy as np
 import pandas as pd
 
 from scanshift.base.errors import InputError, listing
+from scanshift.monitoring.calls import Calls
+from scanshift.monitoring.history import Series
 from scanshift.monitoring.scans import DatedScans
 from scanshift.scores.column_families import PROBABILITIES
 from scanshift.scores.dates import read_dates
+from scanshift.scores.exports import read_export
 from scanshift.scores.feature_sheets import is_feature_folder
+from scanshift.scores.identities import ids
+from scanshift.scores.scans import ScoreTable
 from scanshift.scores.table_files import Source, as_text, table_parts
 from scanshift.scores.tables import read_scores
 from scanshift.scores.vectors import Vectors, read_vectors
 from scanshift.stats.charts import means_by
+from scanshift.study.protocol import Protocol, settle
+
+OF_SCORES = ("score", "cutoff", "thresholds", "grades", "values", "no_result", "models")  # keys that embeddings lack
 
 
 @dataclass
@@ -28,28 +36,99 @@ class Dated:
     warnings: list[str]
 
 
-def _by_scanner(about: pd.DataFrame, values: np.ndarray) -> dict[str, DatedScans]:
+@dataclass
+class Routine:
+    series: dict[tuple[str, str], Series]  # by scanner and model, which is "" if the table names none
+    notes: list[str]
+    warnings: list[str] = field(default_factory=list)
+
+
+def _series(about: pd.DataFrame, values: np.ndarray) -> dict[tuple[str, str], Series]:
     """The rows of one specimen, day and scanner become their mean. The order of the table's rows does not matter."""
-    days = about["date"].to_numpy("datetime64[D]").astype(int)
-    about = about.reset_index(drop=True).assign(day=days).sort_values(["day", "specimen"], kind="stable")
+    about = about.reset_index(drop=True).assign(day=about["date"].to_numpy("datetime64[D]").astype(int))
+    about = about.assign(failed=np.isnan(values).any(axis=1)).sort_values(["day", "specimen"], kind="stable")
     found = {}
-    for scanner, rows in about.groupby("scanner"):
+    for (scanner, model), attempts in about.groupby(["scanner", "model"]):
+        rows = attempts[~attempts["failed"]]
         first, _, means = means_by(values[rows.index], rows.groupby(["day", "specimen"]).ngroup().to_numpy())
         own = rows.iloc[first]
-        specimens, batches = own["specimen"].to_numpy(object), own["batch"].to_numpy(object)
-        found[str(scanner)] = DatedScans(own["day"].to_numpy(), specimens, batches, means)
+        scans = DatedScans(
+            own["day"].to_numpy(), own["specimen"].to_numpy(object), own["batch"].to_numpy(object), means
+        )
+        failed = attempts[attempts["failed"]].drop_duplicates(["day", "specimen"])
+        found[str(scanner), str(model)] = Series(scans, failed["day"].to_numpy())
     return found
 
 
-def _of_vectors(vectors: Vectors, name: str, order: str | None) -> Dated:
+def _of_vectors(vectors: Vectors, name: str, protocol: Protocol) -> Routine:
     others = vectors.others
-    batches = as_text(others["batch"]).to_numpy() if "batch" in others else ""
-    about = vectors.about.assign(date=read_dates(others["date"], name, order).to_numpy(), batch=batches)
-    scans = _by_scanner(about, vectors.values)
-    notes = [vectors.note]
-    if (count := sum(map(len, scans.values()))) < len(about):
-        notes.append(f"{len(about):,} rows were joined by their mean into {count:,} scans.")
-    return Dated(scans, [], vectors.values.shape[1] > 1, notes, vectors.warnings)
+    about = vectors.about.assign(
+        date=read_dates(others["date"], name, protocol.date_order).to_numpy(),
+        batch=as_text(others["batch"]).to_numpy() if "batch" in others else "",
+        model=ids(others["model"]).to_numpy() if "model" in others else "",
+    )
+    are_features = vectors.values.shape[1] > 1
+    series = {key: replace(own, are_features=are_features) for key, own in _series(about, vectors.values).items()}
+    found = Routine(series, [vectors.note], list(vectors.warnings))
+    if (count := sum(len(own.scans) for own in series.values())) < len(about):
+        found.notes.append(f"{len(about):,} rows were joined by their mean into {count:,} scans.")
+    if idle := [f"--{key}" for key in ("positive", "aggregate", "missing") if getattr(protocol, key)]:
+        found.warnings.append(f"{listing(idle)} had no effect: the table is read as embeddings.")
+    return found
+
+
+def _calls(table: ScoreTable, protocol: Protocol, model: str) -> Calls:
+    classes, rules = table.classes or [], protocol.rules(model, probabilities=bool(table.classes))
+    if len(rules.cutoffs) and (len(classes) > 2 or (classes and not table.positive_known)):
+        raise InputError(
+            f"A cut-off applies to one of the classes {listing(classes)}. Name it with --positive, or leave out "
+            "--cutoff to chart the likeliest class."
+        )
+    cutoffs = rules.cutoffs.tolist() or ([0.5] if len(classes) == 2 else [])
+    names = list(rules.grades) or classes
+    return Calls(cutoffs, names if not cutoffs or len(names) == len(cutoffs) + 1 else ())
+
+
+def _of_scores(source: Source, name: str, protocol: Protocol, has_models: bool) -> Routine:
+    """A repeated row is joined with its twin, since nobody may be there to mend the table."""
+    reading: dict[str, Any] = protocol.reading() | {"scanners": None, "aggregate": protocol.aggregate or "mean"}
+    parse_dates = partial(read_dates, path=name, order=protocol.date_order)
+    table = read_scores(source, **reading, labels=False, parse_dates=parse_dates)
+    about, values, classes = table.about, table.scores.reshape(len(table.scores), -1), table.classes or []
+    if has_models and (about["model"] == "").all():  # each scanner runs a model of its own
+        about = about.assign(model=ids(read_export(source, protocol)["model"]).loc[about["row"]].to_numpy())
+    if len(classes) == 2:
+        values, classes = values[:, 1:], []
+    series = {
+        (scanner, model): replace(own, calls=_calls(table, protocol, model), classes=classes)
+        for (scanner, model), own in _series(about, values).items()
+    }
+    found = Routine(series, table.notes, table.warnings)
+    if protocol.correction and (about["correction"] == "").all():
+        found.warnings.append(
+            "The protocol names a correction, and these scores are not marked as corrected. To chart the calls that "
+            "are reported, watch the table that `scanshift apply` writes."
+        )
+    return found
+
+
+def read_routine(source: Source, protocol: Protocol, columns: str | None = None) -> Routine:
+    """A column `score` is taken before any embeddings beside it, unless `columns` names those."""
+    name = str(source) if isinstance(source, Path) else "The table"
+    if isinstance(source, Path) and is_feature_folder(source):
+        raise InputError(f"{name} says no dates. List its files in a sheet: `path`, `scanner`, `specimen` and `date`.")
+    is_of_scores = any(getattr(protocol, key) for key in OF_SCORES)
+    if columns and (protocol.score or protocol.cutoffs):
+        raise InputError("Give --score and --cutoff for scores, or --columns for embeddings, and not both.")
+    renamed = read_export(source, protocol) if protocol.columns else source
+    header = next(table_parts(renamed, ("specimen",), parse_numbers=True), pd.DataFrame()).columns
+    if "date" not in header:
+        raise InputError(f"{name} needs a column `date`, with the day of each scan; found {listing(header)}.")
+    if columns or (not is_of_scores and "score" not in header and "scanner" in header):
+        vectors = read_vectors(renamed, columns=columns, pooled=True, failed_scans=not columns)
+        if columns or (vectors.kind != PROBABILITIES and vectors.values.shape[1] > 1):
+            return _of_vectors(vectors, name, protocol)
+    return _of_scores(source, name, protocol, "model" in header)
 
 
 def read_dated(
@@ -62,35 +141,11 @@ def read_dated(
     missing: str | None = None,
     date_order: str | None = None,
 ) -> Dated:
-    """A column `score` is taken before any embeddings beside it, unless `columns` names those."""
-    name = str(source) if isinstance(source, Path) else "The table"
-    if isinstance(source, Path) and is_feature_folder(source):
-        raise InputError(f"{name} says no dates. List its files in a sheet: `path`, `scanner`, `specimen` and `date`.")
-    if score and columns:
-        raise InputError("Give --score for scores, or --columns for embeddings, and not both.")
-    header = next(table_parts(source, ("specimen",), parse_numbers=True), pd.DataFrame()).columns
-    if "date" not in header:
-        raise InputError(f"{name} needs a column `date`, with the day of each scan; found {listing(header)}.")
-    if columns or (not score and "score" not in header and "scanner" in header):
-        vectors = read_vectors(source, columns=columns, pooled=True)
-        if columns or (vectors.kind != PROBABILITIES and vectors.values.shape[1] > 1):
-            return _of_vectors(vectors, name, date_order)
-
-    parse_dates = partial(read_dates, path=name, order=date_order)
-    reading: dict[str, Any] = {"score": score, "positive": positive, "aggregate": aggregate, "missing": missing}
-    table = read_scores(source, **reading, scanners=None, labels=False, parse_dates=parse_dates)
-    values, classes = table.scores.reshape(len(table.scores), -1), table.classes or []
-    if len(classes) == 2:
-        values, classes = values[:, 1:], []
-    if len(models := table.by_model()) > 1:
-        raise InputError(f"{name} has the models {listing(models)}. Give each a table of its own.")
-    failed, warnings = table.failed, list(table.warnings)
-    for scanner, rows in table.about[failed].groupby("scanner"):
-        warnings.append(
-            f"{len(rows):,} scans on {scanner} have no score, the last on {rows['date'].max():%Y-%m-%d}. They are not "
-            "charted, and a rise in failed scans raises no alarm."
-        )
-    scans = _by_scanner(table.about[~failed], values[~failed])
-    if unscored := [scanner for scanner in table.scanners if scanner not in scans]:
-        raise InputError(f"{name}: no scan on {listing(unscored)} has a score.")
-    return Dated(scans, classes, False, table.notes, warnings)
+    """`read_routine` for one model and no protocol, without the failed scans."""
+    protocol = settle(score=score, positive=positive, aggregate=aggregate, missing=missing, date_order=date_order)
+    routine = read_routine(source, protocol, columns)
+    scans = {scanner: own.scans for (scanner, _), own in routine.series.items()}
+    if len(scans) < len(routine.series):
+        raise InputError("A scanner has several models. `scanshift.monitor` watches each of them.")
+    first = next(iter(routine.series.values()))
+    return Dated(scans, list(first.classes), first.are_features, routine.notes, routine.warnings)

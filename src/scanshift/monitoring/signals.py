@@ -28,6 +28,14 @@ class Signal:
     shortest: int = SHORTEST
     reference: np.ndarray | None = None  # for cases: the values that ranks are taken among
     view: View | None = None
+    doubtful: bool = False  # its blocks rest on slight evidence
+
+
+def share_signal(name: str, share: float, counted: np.ndarray, days: np.ndarray, blocks: np.ndarray, n: int) -> Signal:
+    """The share of the scans that are `counted`. The first `n` are the baseline."""
+    before, since = ((counted[rows].astype(float), days[rows], blocks[rows]) for rows in np.s_[:n, n:])
+    noise = Noise.of(*before, is_share=True)
+    return Signal(name, share, noise, noise.days(*before), noise.days(*since) if len(days) > n else None)
 
 
 def _ranked(name: str, share: float, measure: Measure, cases: DatedScans, blocks: np.ndarray, n: int) -> Signal:

@@ -1,23 +1,26 @@
-"""From one scanner's scans to its charts, its alarms and what they mean."""
+"""From one scanner's scores or features to their charts, their alarms and what those mean."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
 from scanshift.base.monitoring_terms import Controls, Grouping, State
-from scanshift.base.rows.monitoring import Alarm, ChartPoint, Monitored
-from scanshift.monitoring.controls import MIN_DAYS, control_signals, second_opinion
-from scanshift.monitoring.grouping import grouped, step_within
+from scanshift.base.rows.monitoring import Alarm
+from scanshift.monitoring.calls import Calls, call_signals, size_in_sight, size_of_change
+from scanshift.monitoring.charting import Excursion, Promise, Watched, chart
+from scanshift.monitoring.controls import MIN_DAYS, bad_scans, control_signals, repeat_spread, second_opinion
+from scanshift.monitoring.grouping import grouped, is_doubtful, step_within
 from scanshift.monitoring.scans import DatedScans, date_text, parted
 from scanshift.monitoring.signals import Signal, feature_signals, score_signals, standard_deviations
-from scanshift.stats.charts import control_limit, normal_scores, scan
+from scanshift.stats.charts import normal_scores
 
 MIN_CASES, MIN_BLOCKS = 20, 3  # in the baseline of scores. Features need twice as many
+ENOUGH_WEEKS = 10  # to tell how much weeks differ
 CONTROLS_SHARE = 0.3  # of the false alarms, where cases are charted too
-LONGEST = 2  # a stretch, in baselines. Beyond that, the baseline's own noise is most of what is left
-CALM = 0.5  # of the limit, under which an alarm has ended
-COARSE, BLIND = 1.0, 2.0  # shifts in standard deviations: a chart that needs this much warns, or is of no use
+CALLS_SHARE = 0.25  # of those on the cases
+# Shifts in standard deviations: a chart that needs this much warns, or is of no use. One takes 24% positives to 61%.
+COARSE, BLIND = 0.7, 1.0
 FINDINGS = {Controls.MOVED: State.SCANNER, Controls.STEADY: State.CASES}
 PLURALS = {
     Grouping.DAY: "days",
@@ -25,36 +28,17 @@ PLURALS = {
     Grouping.WEEK: "weeks",
     Grouping.FOUR_WEEKS: "months",
 }
+NO_CALLS = Calls()
 
 
-@dataclass(frozen=True)
-class Promise:
-    """The chance of any false alarm on a scanner, within each run of `horizon` cases."""
-
-    false_alarm: float = 0.05
-    horizon: int = 1000
-
-    def limit(self, signal: Signal, share: float) -> float:
-        return control_limit(self.false_alarm * share, self.horizon, signal.noise.n_blocks - 1, signal.shortest)
-
-
-@dataclass
-class Watched:
-    summary: Monitored
-    alarms: list[Alarm] = field(default_factory=list)
-    charts: list[ChartPoint] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-
-def _detectable(signal: Signal, limit: float) -> float:
-    """The shift that puts the longest stretch at the limit."""
-    return float(limit * signal.noise.error * np.sqrt(1 + 1 / LONGEST))
+def _scaled(signals: list[Signal], share: float) -> list[Signal]:
+    return [replace(signal, share=signal.share * share) for signal in signals]
 
 
 def _case_signals(
-    cases: DatedScans, n: int, classes: Sequence[str], are_features: bool, promise: Promise, found: Watched
+    cases: DatedScans, n: int, classes: Sequence[str], are_features: bool, calls: Calls, found: Watched
 ) -> list[Signal]:
-    """None, with the reason in the summary, if the baseline is too small."""
+    """None, with the reason in the summary, if the baseline is too small to chart."""
     times = 2 if are_features else 1
     if n < times * MIN_CASES:
         found.summary["reason"] = f"Its baseline has {n} routine cases, and needs at least {times * MIN_CASES}."
@@ -67,17 +51,13 @@ def _case_signals(
     grouping, blocks = grouped(cases, baseline)
     n_blocks = len(np.unique(blocks[:n]))
     found.summary |= {"grouping": grouping, "n_groups": n_blocks}
-    too_few = (
-        f"Cases of one {grouping} are not independent, and its baseline has too few {PLURALS[grouping]}: {n_blocks}."
-    )
     if n_blocks < times * MIN_BLOCKS:
-        found.summary["reason"] = too_few
+        found.summary["reason"] = (
+            f"Cases of one {grouping} are related, and its baseline has too few {PLURALS[grouping]}: {n_blocks}."
+        )
         return []
     signals = feature_signals(cases, blocks, n) if are_features else score_signals(cases, blocks, n, classes)
-    first, noise = signals[0], signals[0].noise
-    if _detectable(first, promise.limit(first, first.share)) > BLIND:
-        found.summary["reason"] = too_few
-        return []
+    noise = signals[0].noise
     if noise.of_case:
         found.summary["day_share"] = noise.of_day / (noise.of_day + noise.of_case)
     main = baseline @ np.linalg.svd(baseline[:: 1 + n // 500], full_matrices=False)[2][0]
@@ -86,65 +66,51 @@ def _case_signals(
             f"its baseline is not steady: it changes about {date_text(day)}. That blunts the chart, or raises an alarm "
             "for the past. Choose a steady period with --baseline-from and --baseline-until."
         )
+    if is_doubtful(cases, main, blocks):
+        signals = [replace(signal, doubtful=True) for signal in signals]
+        if grouping == Grouping.WEEK and n_blocks < ENOUGH_WEEKS:
+            found.warnings.append(
+                "the days of one week look somewhat alike, which may be chance. If staining batches last for days, "
+                f"name them in a column `batch` and take a baseline of {ENOUGH_WEEKS} weeks, or expect false alarms."
+            )
+    of_calls = call_signals(calls, cases, blocks, n, signals)
+    return _scaled(signals, 1 - CALLS_SHARE) + _scaled(of_calls, CALLS_SHARE) if of_calls else signals
+
+
+def _in_sight(
+    signals: list[Signal], cases: DatedScans, n: int, calls: Calls, promise: Promise, found: Watched
+) -> list[Signal]:
+    """The charts of the cases, unless they could not see a large change. The summary gets what they can see."""
+    summary, detectable = found.summary, promise.detectable(signals[0])
+    summary |= {"detectable": detectable}
+    summary |= size_in_sight(calls, signals[0], cases.values, n, detectable)
+    shares = f"{summary['baseline_share']:.0%} to {summary['detectable_share']:.0%}"
+    rise = f"{summary['counted']} would have to rise from {shares}"
+    if detectable > BLIND:
+        size = f"{n:,} cases in {summary['n_groups']} {PLURALS[summary['grouping'] or Grouping.DAY]}"
+        summary["reason"] = f"Its baseline of {size} is too short to see a large change: {rise}."
+        return []
+    if detectable > COARSE:
+        found.warnings.append(f"its baseline is so short that {rise}.")
     return signals
 
 
-def _excursions(statistics: np.ndarray, limit: float) -> Iterator[tuple[int, int]]:
-    """Where a chart passes its limit, and where it is calm again or ends."""
-    sizes, end = np.abs(statistics), 0
-    while len(beyond := np.flatnonzero(sizes[end:] > limit)):
-        start = end + beyond[0]
-        calm = np.flatnonzero(np.sign(statistics[start]) * statistics[start:] < CALM * limit)
-        end = start + calm[0] if len(calm) else len(sizes)
-        yield start, end
-
-
-def _alarms(
-    signal: Signal,
-    statistics: np.ndarray,
-    starts: np.ndarray,
-    limit: float,
-    cases: DatedScans,
-    controls: DatedScans,
-    until: int,
-) -> Iterator[Alarm]:
+def _alarm(
+    signal: Signal, passed: Excursion, cases: DatedScans, controls: DatedScans, until: int
+) -> tuple[Alarm, DatedScans]:
+    """Also returns the cases of the time that it is about."""
     days = signal.since
     assert days
-    for alarm, end in _excursions(statistics, limit):
-        # The date of the change is clearer a while after the alarm, and the stretch that stands out most is its span.
-        soon = alarm + np.abs(statistics[alarm : min(end, 2 * alarm - starts[alarm] + 1)]).argmax()
-        change, peak = starts[soon], alarm + np.abs(statistics[alarm:end]).argmax()
-        is_over = end < len(statistics)
-        last = days.day[peak] if is_over else max([days.day[-1], *controls.days[-1:]])
-        row: Alarm = {
-            "date": date_text(days.day[alarm]),
-            "signal": signal.name,
-            "change_date": date_text(days.day[min(change, alarm)]),
-            "end_date": date_text(days.day[end]) if is_over else None,
-        }
-        if signal.view:
-            row["n_cases"] = len(cases.between(until + 1, days.day[alarm]))
-            row |= second_opinion(signal, cases.between(days.day[change], last), controls, until, last)
-        else:
-            shift = days.shift[change:][days.day[change:] <= last].mean()
-            row |= {"n_cases": int(days.cases[: alarm + 1].sum()), "shift": shift, "controls": Controls.MOVED}
-        yield row | {"finding": FINDINGS.get(row["controls"], State.UNCLEAR)}
-
-
-def _points(signal: Signal, statistics: np.ndarray, limit: float) -> Iterator[ChartPoint]:
-    for days, charted in ((signal.baseline, None), (signal.since, statistics)):
-        if days:
-            dates = days.day.astype("datetime64[D]").astype(str).tolist()
-            values = [None] * len(dates) if charted is None else charted.tolist()
-            for date, n, shift, value in zip(dates, days.cases.tolist(), days.shift.tolist(), values, strict=True):
-                yield {
-                    "signal": signal.name,
-                    "date": date,
-                    "n_cases": n,
-                    "shift": shift,
-                    "statistic": value,
-                    "limit": limit,
-                }
+    last = max([days.day[-1], *controls.days[-1:]]) if passed.calm is None else passed.peak
+    row, changed = passed.row(signal.name), cases.between(passed.change, last)
+    if signal.view:
+        row["n_cases"] = len(cases.between(until + 1, passed.alarm))
+        row |= second_opinion(signal, changed, controls, until, last)
+    else:
+        row["n_cases"] = int(days.cases[days.day <= passed.alarm].sum())
+        row["shift"] = days.shift[(days.day >= passed.change) & (days.day <= last)].mean()
+        row["controls"] = Controls.MOVED
+    return row | {"finding": FINDINGS.get(row["controls"], State.UNCLEAR)}, changed
 
 
 def _heed_controls(alarms: list[Alarm]) -> None:
@@ -162,8 +128,8 @@ def _control_warnings(
 ) -> Iterator[str]:
     if len(controls) and not charted:
         yield (
-            f"its control slides have no chart of their own, which takes repeated scans on {MIN_DAYS} days of the "
-            "baseline. They only help to explain an alarm on the cases."
+            f"its control slides have no chart of their own, which takes steady scans on at least {MIN_DAYS} days of "
+            "the baseline. They only help to explain an alarm on the cases."
         )
     if charted and controls.days[-1] <= until < scans.days[-1]:
         yield "no control slide was scanned after the baseline."
@@ -174,7 +140,13 @@ def _control_warnings(
 
 
 def watch(
-    scans: DatedScans, until: int, promise: Promise, *, classes: Sequence[str] = (), are_features: bool = False
+    scans: DatedScans,
+    until: int,
+    promise: Promise,
+    *,
+    classes: Sequence[str] = (),
+    are_features: bool = False,
+    calls: Calls = NO_CALLS,
 ) -> Watched:
     """Chart one scanner's scans after the day `until` against those up to it. `classes` names several scores."""
     cases, controls = parted(scans, until)
@@ -185,32 +157,35 @@ def watch(
     if len(scans):
         found.summary |= {"first_date": date_text(scans.days[0]), "last_date": date_text(scans.days[-1])}
 
-    of_cases = _case_signals(cases, n, classes, are_features, promise, found)
-    of_controls = control_signals(controls, until, scans.values[: scans.count_until(until)], classes, are_features)
-    share = CONTROLS_SHARE if of_cases and of_controls else float(bool(of_controls))
-    signals = [replace(signal, share=signal.share * (1 - share)) for signal in of_cases]
-    signals += [replace(signal, share=signal.share * share) for signal in of_controls]
-    for signal in signals:
-        limit, statistics = promise.limit(signal, signal.share), np.zeros(0)
-        if signal.since:
-            statistics, starts = scan(signal.since, LONGEST * signal.noise.n_blocks, signal.shortest)
-            found.alarms += _alarms(signal, statistics, starts, limit, cases, controls, until)
-        found.charts += _points(signal, statistics, limit)
+    baseline = scans.values[: scans.count_until(until)]
+    if len(controls) and not are_features:
+        bad, found.odd_days = bad_scans(controls, until, baseline)
+        controls = controls[~bad | (controls.days > until)]
+    of_cases = _case_signals(cases, n, classes, are_features, calls, found)
+    of_controls = control_signals(controls, until, baseline, classes, are_features)
+    if of_cases:
+        of_cases = _in_sight(_scaled(of_cases, 1 - CONTROLS_SHARE * bool(of_controls)), cases, n, calls, promise, found)
+    if of_cases:
+        of_controls = _scaled(of_controls, CONTROLS_SHARE)
+    elif of_controls and n > 1:  # they are all that is left, and must see a change that is large among the cases
+        in_sight = promise.detectable(of_controls[0]) * repeat_spread(controls, until)
+        of_controls = of_controls if in_sight <= BLIND * np.sqrt(cases.values[:n].var(axis=0).sum()) else []
+
+    for signal in (*of_cases, *of_controls):
+        for passed in chart(signal, promise, found):
+            row, changed = _alarm(signal, passed, cases, controls, until)
+            if of_cases and len(changed):
+                row |= size_of_change(calls, signal if signal.view else of_cases[0], cases.values[:n], changed.values)
+            found.alarms.append(row)
     found.alarms.sort(key=lambda alarm: alarm["date"])
     _heed_controls(found.alarms)
 
     found.warnings += _control_warnings(scans, cases, controls, until, bool(of_controls))
-    if of_cases:
-        found.summary["detectable"] = detectable = _detectable(signals[0], promise.limit(signals[0], signals[0].share))
-        if detectable > COARSE:
-            found.warnings.append(
-                f"its baseline is so short that a shift under {detectable:.1f} standard deviations is mostly missed."
-            )
-    if any(signal.since for signal in signals):
+    if any(signal.since for signal in (*of_cases, *of_controls)):
         findings = [alarm["finding"] for alarm in found.alarms]
         found.summary["finding"] = min(findings, key=list(State).index, default=State.NO_ALARM)
     else:
         found.summary["finding"] = State.NOT_WATCHED
-        if signals:
+        if of_cases or of_controls:
             found.summary["reason"] = "It has no scan after the baseline that could be charted."
     return found

@@ -10,21 +10,26 @@ from matplotlib.colors import to_rgba
 from scanshift.base.monitoring_terms import State
 from scanshift.base.palette import COLOURS
 from scanshift.base.tables import select
-from scanshift.report.blocks import Block, Facts, Plot, Results, Section, Verdict, table
+from scanshift.report.blocks import Block, Facts, Plot, Results, Section, Table, Verdict, shown, table
 from scanshift.report.decision import cautions
 from scanshift.report.drawing import GAP, Y_AXIS
-from scanshift.report.monitoring_words import next_step, reason, scanners_in
+from scanshift.report.monitoring_words import asides, in_brief, lines_in, name_of, next_step, reason, rows_of, size
 from scanshift.report.panel_sheet import Box, PanelSheet
 from scanshift.report.panels import TICK, Panel, padded, panels
 
 ALARM, DAY, BASELINE = COLOURS[1], "#555555", "#ececec"
+ODD = COLOURS[0]
+ORDER = ["calls", "scans", "cases", "controls"]
+ONE_SIDED = {"scans: failed": (1,), "scans: number": (-1,)}
 DATE_TICKS = 5
 DATE_AXIS = 0.3  # inches
-TONES = {State.SCANNER: "fail", State.UNCLEAR: "undecided harmful"}  # no alarm is no pass, and so is not green
+# No alarm is no pass, and so is not green.
+TONES = dict.fromkeys((State.SCANNER, State.FAILING, State.SILENT), "fail")
+TONES |= dict.fromkeys((State.UNCLEAR, State.CASES, State.FEWER), "undecided harmful")
 CHART = (
-    "Above: each day's mean against the baseline, which is shaded. Below: how far the recent scans that stand out most "
-    "lie from the baseline, in standard errors, between its limits. A dot marks an alarm, and an upright line the "
-    "likely date of the change."
+    "Above: each day's share of calls or of failed scans, the number of scans, or the shift of the day's scores. The "
+    "baseline is shaded, and a large dot is an odd day. Below: the evidence of a lasting change, which is an alarm "
+    "beyond 1 or −1. There a dot marks an alarm, and an upright line the likely date of the change."
 )
 
 
@@ -40,58 +45,98 @@ def _date_axis(panel: Panel) -> None:
         panel.sheet.text(x, panel.box.bottom + 0.13, str(np.datetime64(int(day), "D")))
 
 
+def _shade_baselines(panel: Panel, days: np.ndarray, charted: np.ndarray) -> None:
+    edges = np.flatnonzero(np.diff(~charted, prepend=False, append=False))
+    for first, last in zip(days[edges[::2]], days[edges[1::2] - 1], strict=True):
+        left, right = panel.x([first - 0.5, last + 0.5])
+        panel.sheet.rectangle(Box(left, panel.box.top, right, panel.box.bottom), BASELINE)
+
+
+def _readings(rows: pd.DataFrame) -> tuple[str, pd.Series]:
+    """What the upper panel shows."""
+    if rows["value"].isna().all():
+        return "shift", rows["shift"]
+    if rows["signal"].iloc[0] == "scans: number":
+        return "in 7 days", rows["value"]
+    return "%", 100 * rows["value"]
+
+
 def _chart(
-    alarms: pd.DataFrame, until: int, span: tuple[float, float], sheet: PanelSheet, box: Box, rows: pd.DataFrame
+    alarms: pd.DataFrame, odd: pd.DataFrame, span: tuple[float, float], sheet: PanelSheet, box: Box, rows: pd.DataFrame
 ) -> None:
-    days, limit, charted = _days(rows["date"]), rows["limit"].iloc[0], rows["statistic"].notna().to_numpy()
-    statistics = rows["statistic"].to_numpy(float)[charted].clip(-4 * limit, 4 * limit)
+    rows = rows.sort_values("date", kind="stable")
+    days, charted, (label, readings) = _days(rows["date"]), rows["statistic"].notna().to_numpy(), _readings(rows)
+    shares = (rows["statistic"] / rows["limit"]).to_numpy(float).clip(-4, 4)  # NaN breaks the line
     inner = box.inset(left=Y_AXIS, right=GAP, bottom=DATE_AXIS)
-    upper = Panel(sheet, inner.inset(bottom=0.55 * inner.height), span, padded(rows["shift"]))
-    lower = Panel(sheet, inner.inset(top=0.5 * inner.height), span, padded([-limit, limit, *statistics]))
-    for panel, label in ((upper, "shift"), (lower, "statistic")):
-        sheet.rectangle(Box(panel.box.left, panel.box.top, float(panel.x(until + 0.5)), panel.box.bottom), BASELINE)
+    scale = readings if label == "shift" else [0, 1, *readings]
+    upper = Panel(sheet, inner.inset(bottom=0.55 * inner.height), span, padded(scale))
+    lower = Panel(sheet, inner.inset(top=0.5 * inner.height), span, padded([-1, 1, *shares]))
+    for panel, name in ((upper, label), (lower, "evidence")):
+        _shade_baselines(panel, days, charted)
         panel.spines()
-        panel.y_axis(label)
+        panel.y_axis(name)
     _date_axis(lower)
-    sheet.points(upper.x(days), upper.y(rows["shift"]), to_rgba(DAY, 0.7), 2.2)
-    for level in (-limit, limit):
+    signal = rows["signal"].iloc[0]
+    is_odd = np.isin(days, _days(select(odd, signal=signal)["date"]))
+    sheet.points(upper.x(days), upper.y(readings), to_rgba(DAY, 0.7), 2.2)
+    if is_odd.any():
+        sheet.points(upper.x(days[is_odd]), upper.y(readings[is_odd]), ODD, 5)
+    for level in ONE_SIDED.get(signal, (-1, 1)):
         sheet.line(lower.x(span), lower.y([level, level]), ALARM, 0.6)
-    sheet.line(lower.x(days[charted]), lower.y(statistics), DAY)
-    own = select(alarms, signal=rows["signal"].iloc[0])
+    sheet.line(lower.x(days), lower.y(shares), DAY)
+    own = select(alarms, signal=signal)
     for alarm, change in zip(_days(own["date"]), _days(own["change_date"]), strict=True):
         sheet.line(lower.x([change, change]), [inner.top, inner.bottom], ALARM)
-        sheet.points(lower.x([alarm]), lower.y(statistics[days[charted] == alarm]), ALARM, 6)
+        sheet.points(lower.x([alarm]), lower.y(shares[charted & (days == alarm)]), ALARM, 6)
 
 
 def states(results: Results) -> Iterator[Block]:
-    for row, alarms in scanners_in(results["monitored"], results["alarms"]):
-        tone = TONES.get(row["finding"], "undecided")
-        yield Verdict(row["finding"], row["scanner"], reason(row, alarms), next_step(row, alarms), [], tone=tone)
-    config = results.config
+    config, lines = results.config, list(lines_in(results["monitored"], results["alarms"]))
+    cells = [[name_of(row), row["finding"], shown(row["last_date"]), in_brief(row, alarms)] for row, alarms in lines]
+    yield Table(f"As of {config['as_of']}", ["scanner", "state", "last scan", "in brief"], cells)
     yield (
-        f"The baseline ends on {config['baseline_until']}. On a scanner that has not changed, the chance of any alarm "
-        f"within {config['horizon']:,} cases is at most {config['false_alarm']:.3g}, however often this is run."
+        f"The baseline ends on {config['baseline_until']}. Where nothing has changed, the chance of any alarm on one "
+        f"of these lines is at most {100 * config['false_alarm']:g}% within {config['horizon']:,} cases or "
+        f"{config['horizon_days']:,} days, whichever is longer, however often this is run."
     )
+    for row, alarms in lines:
+        told, tone = (reason(row, alarms), next_step(row, alarms)), TONES.get(row["finding"], "undecided")
+        yield Verdict(row["finding"], name_of(row), *told, [], asides(row, results.tables), tone=tone)
+
+
+def history(results: Results) -> Iterator[Block]:
+    scanner, dates = (
+        ("scanner", name_of),
+        (("alarm", "date"), ("likely began", "change_date"), ("calm again", "end_date")),
+    )
+    yield table("Every alarm", results["alarms"], scanner, "signal", *dates, "finding", ("size", size), "closed")
+    columns = "date", "reason", ("what was done", "action"), "by", "then", ("alarms closed", "n_alarms")
+    yield table("Closures", results["closures"], scanner, *columns)
+    odd = results["odd_days"].sort_values("date", ascending=False)
+    about = "date", "signal", ("control slide", "specimen"), ("scans", "n_cases")
+    side = ("lay", lambda row: "above the usual" if row["shift"] > 0 else "below the usual")
+    yield table("Odd days and control scans. By themselves they are no change", odd, scanner, *about, side)
 
 
 def charts(results: Results) -> Iterator[Block]:
-    points, until = results["control_charts"], int(np.datetime64(results.config["baseline_until"], "D").astype(int))
+    points, as_of = results["control_charts"], _days(pd.Series([results.config["as_of"]]))
     if len(points):
         yield CHART
-    for number, (row, _) in enumerate(scanners_in(results["monitored"], results["alarms"]), 1):
-        own = select(points, scanner=row["scanner"])
-        if len(own):
-            span = padded([until, *_days(own["date"])])
-            draw = partial(_chart, select(results["alarms"], scanner=row["scanner"]), until, span)
-            yield Plot(f"control_chart_{number}", row["scanner"], panels(own, ["signal"], draw, (5.5, 2.3), Y_AXIS))
+    for number, (row, _) in enumerate(lines_in(results["monitored"], results["alarms"]), 1):
+        if len(own := rows_of(points, row)):
+            own = own.sort_values(
+                "signal", key=lambda names: names.str.split(":").str[0].map(ORDER.index), kind="stable"
+            )
+            span = padded([*as_of, *_days(own["date"])])
+            draw = partial(_chart, rows_of(results["alarms"], row), rows_of(results["odd_days"], row), span)
+            yield Plot(f"control_chart_{number}", name_of(row), panels(own, ["signal"], draw, (5.5, 2.3), Y_AXIS))
 
 
 def details(results: Results) -> Iterator[Block]:
-    dates = ("alarm", "date"), ("likely began", "change_date"), ("calm again", "end_date")
-    yield table("Every alarm", results["alarms"], "scanner", "signal", *dates, "shift", "controls", "finding")
-    counts = ("baseline cases", "n_baseline"), ("cases since", "n_cases"), ("control slides", "n_controls")
-    rest = ("independent unit", "grouping"), ("detectable shift", "detectable")
-    yield table("Every scanner", results["monitored"], "scanner", "first_date", "last_date", *counts, *rest)
+    dates = ("baseline from", "first_date"), ("until", "baseline_until")
+    counts = ("baseline cases", "n_baseline"), ("cases since", "n_cases"), ("failed scans", "n_failed")
+    rest = ("control slides", "n_controls"), ("independent unit", "grouping"), ("silent from", "silent_from")
+    yield table("Every scanner", results["monitored"], ("scanner", name_of), *dates, *counts, *rest)
     facts = [("Input", f"{entry['input']}\nSHA-256 {entry['sha256']}") for entry in results.provenance["inputs"]]
     facts.append(("How it was read", " ".join(select(results["notes"], level="note")["text"])))
     facts.append(
@@ -100,4 +145,10 @@ def details(results: Results) -> Iterator[Block]:
     yield Facts(facts)
 
 
-SECTIONS: dict[str, Section] = {"State": states, "Warnings": cautions, "Control charts": charts, "Record": details}
+SECTIONS: dict[str, Section] = {
+    "State": states,
+    "Warnings": cautions,
+    "History": history,
+    "Control charts": charts,
+    "Record": details,
+}

@@ -2,18 +2,22 @@
 
 At each date, every recent stretch of cases is compared with the baseline, and the largest standardised difference is
 charted: a generalised likelihood ratio chart. Short stretches find a jump, and long ones a slow drift. Cases of one day
-share a random effect, and so do the days of one *block*, such as a staining batch.
+share a random effect, and so do the days of one *block*, such as a staining batch. One odd day is no change,
+so a day counts in full only as far as the days before it bear it out.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-from scipy.special import chdtri, ndtr, ndtri
+from scipy.special import chdtri, ndtr, ndtri, rel_entr
 
 MIN_WITHIN = 10  # degrees of freedom within days. With fewer, a day counts as one case
 LOOKS_TOGETHER = 256
 FIRST_LOOK = 10  # for stretches that end at a run's first case, in the units of `_alarm_rate`
+ORDINARY, ODD = 2.0, 3.5  # standard deviations of a day: so far it counts in full, and from there on it is pointed out
+FEW = 1.5  # cases of a day that always count in a share, however rare they were in the baseline
+TEMPERINGS = 6  # rounds, in each of which an odd day of the baseline inflates its variance less
 
 
 def normal_scores(reference: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -38,6 +42,27 @@ def _excess_variance(means: np.ndarray, variances: np.ndarray) -> float:
         squares = (means - weights @ means / weights.sum()) ** 2 + 1 / weights.sum()
         excess = max(float(weights**2 @ (squares - variances) / (weights @ weights)), 1e-12)
     return excess
+
+
+def tempered(shifts: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """Each shift, cut back to what is `allowed` unless the two before it lay as far out on the same side.
+
+    >>> tempered(np.array([9.0, 0.0, 5.0, 7.0, 6.0]), np.full(5, 2.0)).tolist()
+    [2.0, 0.0, 2.0, 2.0, 5.0]
+    """
+    padded = np.concatenate([[0, 0], shifts])
+    before = np.array([padded[:-2], padded[1:-1]])
+    return shifts.clip(np.minimum(-allowed, before.max(axis=0)), np.maximum(allowed, before.min(axis=0)))
+
+
+def _allowed(variances: np.ndarray, cases: np.ndarray, is_share: bool) -> np.ndarray:
+    return np.maximum(ORDINARY * np.sqrt(variances), FEW / cases if is_share else 0)
+
+
+def _share_variance(share: float, n: int) -> float:
+    """Of one case. Half a case is added on each side, since a baseline may hold none of a rare kind."""
+    smoothed = (share * n + 0.5) / (n + 1)
+    return smoothed * (1 - smoothed)
 
 
 @dataclass(frozen=True)
@@ -68,24 +93,39 @@ class Noise:
     of_block: float
     large_day: float  # a later day counts for no more cases, since the baseline cannot tell how alike they would be
     n_blocks: int
+    n_days: int = 1  # that have cases
+    cases_a_day: float = 1.0
+    is_share: bool = False  # each value is 0 or 1
 
     @classmethod
-    def of(cls, values: np.ndarray, days: np.ndarray, blocks: np.ndarray, least: float = 0) -> "Noise":
+    def of(
+        cls, values: np.ndarray, days: np.ndarray, blocks: np.ndarray, least: float = 0, is_share: bool = False
+    ) -> "Noise":
         """Rows are in the order of their days. `least` is a floor under a single case's variance."""
         first, counts, means = means_by(values, days)
         freedom = len(values) - len(means)
         of_case = ((values - np.repeat(means, counts)) ** 2).sum() / freedom if freedom >= MIN_WITHIN else 0.0
-        of_day = _excess_variance(means, of_case / counts)
+        observed = means
+        for _ in range(TEMPERINGS):
+            centre, earlier = counts @ means / len(values), means
+            if is_share:
+                of_case = _share_variance(centre, len(values))
+            of_day = _excess_variance(means, of_case / counts)
+            variances = of_day + of_case / counts
+            means = centre + tempered(observed - centre, _allowed(variances, counts, is_share))
+            if ((means - earlier) ** 2 < 0.01 * variances).all():
+                break
         of_case = max(of_case, least - of_day)
         weights, of_block = 1 / (of_day + of_case / counts), 0.0
         if len(np.unique(blocks)) < len(means):
-            _, sizes, sums = means_by(np.column_stack([weights, weights * means]), blocks[first])
-            means, variances = sums[:, 1] / sums[:, 0], 1 / (sizes * sums[:, 0])
+            _, lengths, sums = means_by(np.column_stack([weights, weights * means]), blocks[first])
+            means, variances = sums[:, 1] / sums[:, 0], 1 / (lengths * sums[:, 0])
             of_block = _excess_variance(means, variances)
             weights = 1 / (of_block + variances)
         large_day = float(np.sort(counts)[int(0.9 * (len(counts) - 1))])
         mean, error = weights @ means / weights.sum(), weights.sum() ** -0.5
-        return cls(float(mean), float(error), float(of_case), of_day, of_block, large_day, len(means))
+        sizes = (large_day, len(means), len(counts), float(counts.mean()))
+        return cls(float(mean), float(error), float(of_case), of_day, of_block, *sizes, is_share)
 
     def days(self, values: np.ndarray, days: np.ndarray, blocks: np.ndarray) -> Days:
         first, counts, means = means_by(values, days)
@@ -93,12 +133,27 @@ class Noise:
         constant = (np.full(len(first), value) for value in (self.of_block, self.error))
         return Days(days[first], blocks[first], counts, means - self.mean, variance, *constant)
 
+    def temper(self, days: Days) -> Days:
+        return replace(days, shift=tempered(days.shift, _allowed(days.variance, days.cases, self.is_share)))
 
-def scan(days: Days, longest: int, shortest: int) -> tuple[np.ndarray, np.ndarray]:
+    def odd(self, days: Days) -> np.ndarray:
+        """Which days stand out. In a share, a few cases never do."""
+        return np.abs(days.shift) > ODD * np.sqrt(days.variance) + (FEW / days.cases if self.is_share else 0)
+
+    def deviance(self, shift: np.ndarray, precision: np.ndarray) -> np.ndarray:
+        """The likelihood ratio test of a stretch's share against the baseline's. Unlike t², it suits rare kinds."""
+        counts = (self.of_case * precision, self.of_case / self.error**2)  # as many independent cases as each is worth
+        shares = (np.clip(self.mean + shift, 0, 1), np.clip(self.mean, 0, 1))
+        pooled = ((counts[0] * shares[0] + counts[1] * shares[1]) / (counts[0] + counts[1])).clip(1e-12, 1 - 1e-12)
+        parts = [n * (rel_entr(p, pooled) + rel_entr(1 - p, 1 - pooled)) for n, p in zip(counts, shares, strict=True)]
+        return np.maximum(2 * (parts[0] + parts[1]), 0)
+
+
+def scan(days: Days, longest: int, shortest: int, share: Noise | None = None) -> tuple[np.ndarray, np.ndarray]:
     """For each day, the most extreme t statistic of the stretches that end on it, and the entry where that one starts.
 
     A stretch starts with a block, and has at most `longest` blocks. With fewer than `shortest` cases it is discounted.
-    No entry depends on a later one.
+    No entry depends on a later one. For a `share`, give its noise.
     """
     first, lengths, _ = means_by(days.block, days.block)
     block = np.repeat(np.arange(len(first)), lengths)
@@ -113,7 +168,8 @@ def scan(days: Days, longest: int, shortest: int) -> tuple[np.ndarray, np.ndarra
         rows = np.arange(look, min(look + LOOKS_TOGETHER, len(block)))
         start = np.maximum(block[rows, None] - np.arange(min(longest, len(first))), 0)
         shift, weight, error, cases = (so_far[:, rows] + before[:, block[rows]])[..., None] - before[:, start]
-        t = shift * np.sqrt(np.minimum(1, cases / shortest) / (weight + error**2))
+        squares = share.deviance(shift / weight, weight) if share else shift**2 / (weight + error**2)
+        t = np.sign(shift) * np.sqrt(np.minimum(1, cases / shortest) * squares)
         extreme = np.arange(len(rows)), np.abs(t).argmax(axis=1)
         statistics[rows], starts[rows] = t[extreme], first[start[extreme]]
     return statistics, starts
@@ -137,7 +193,7 @@ def _alarm_rate(limits: np.ndarray, horizon: int, shortest: int) -> np.ndarray:
 
 @cache
 def control_limit(false_alarm: float, horizon: int, freedom: int, shortest: int) -> float:
-    """The limit that `scan` passes by chance with this probability in `horizon` cases, if it is read after each one.
+    """The limit that `scan` passes by chance with this probability in `horizon` entries, if it is read after each.
 
     `freedom` is that of the baseline's variance. Reading it less often only makes false alarms rarer.
     """
