@@ -248,7 +248,7 @@ def test_the_printed_command_reads_a_laboratorys_export_as_the_fit_did():
     table.to_csv("my export.csv", index=False)
     flags = ["--column", "specimen=Accession", "score=PD-L1", "--no-result=-999", "--unit", "%", "--cutoff", 1, 50]
     said = run("correct", "my export.csv", "--reference", "old", *flags, "--method", "line", "--out", "fit").output
-    assert run(*shlex.split(said.splitlines()[-1])[1:]).status == 0
+    assert run(*shlex.split(re.search("^scanshift apply .*", said, re.M)[0])[1:]).status == 0
     assert Path("fit/corrected/my export.csv").read_text().splitlines()[-2:] == ["118,new,-999", "119,new,50%"]
 
 

@@ -21,6 +21,7 @@ from scanshift.correction.features import MeanShift, Ridge
 from scanshift.correction.folder import load_corrections
 from scanshift.correction.trial import try_corrections
 from scanshift.stats.calls import Rules
+from scanshift.study.sheet import patient_unit
 from scanshift.validation.cases import Cases
 
 
@@ -213,7 +214,11 @@ def test_a_correction_knows_its_patients_by_digest_alone_and_one_of_format_1_doe
     result = correct(table, tmp_path, reference="old", cutoff=0.5)
     manifest, stored = tmp_path / "correction/correction.json", load_corrections(tmp_path / "correction")
     assert "patient-" not in manifest.read_text() and stored.sha256 == result.stored.sha256
-    assert stored.fitted_on("new", ["patient-3", "x", "y"], ["a", "0007", "b"]).tolist() == [True, True, False]
+    assert stored.fitted_on("new", [patient_unit("patient-3"), "x", "y"], ["a", "0007", "b"]).tolist() == [
+        True,
+        True,
+        False,
+    ]
     content = json.loads(manifest.read_text()) | {"format": 1}
     del content["scanners"]["new"]["salt"], content["scanners"]["new"]["fitted_on"]
     manifest.write_text(json.dumps(content))

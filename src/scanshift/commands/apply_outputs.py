@@ -47,7 +47,7 @@ def _holds_raw_features(out: Path, task: Task, stored: StoredCorrections) -> boo
     assert task.scanner is not None
     found, given = read_features(out).features, read_features(task.path).features
     others = {stored.origin.reference, *stored.fits} - {task.scanner}
-    if found.shape != given.shape or not others.isdisjoint(out.parent.resolve().parts[-len(task.name.parts) :]):
+    if found.shape != given.shape or not others.isdisjoint(out.resolve().parts[-len(task.name.parts) - 2 :]):
         return True
     stored.check_encoder(task.path, given.shape[1], None)
     wanted = stored.corrections[task.scanner].transform(given)
