@@ -1,6 +1,7 @@
 """The command line of `scanshift check`."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from scanshift.base.errors import InputError
@@ -10,6 +11,13 @@ HELP = "list a study's problems and show its design"
 
 def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("study", type=Path, nargs="+", help="the study's YAML file; later files override earlier ones")
+    parser.add_argument(
+        "--features",
+        type=Path,
+        nargs="+",
+        metavar="FILE",
+        help="your pipeline's feature files of a few slides: encode the same patches, and exit with 3 unless they agree",
+    )
 
 
 def act(args: argparse.Namespace) -> None:
@@ -28,3 +36,10 @@ def act(args: argparse.Namespace) -> None:
             raise InputError(*trials.errors)
         lines += trials.lines()
     print(*lines, "\nThe study can run.", sep="\n")
+    if args.features:
+        from scanshift.pipeline.preflight.feature_match import match_features
+
+        found = match_features(facts, args.features)
+        print(*found.lines, sep="\n")
+        if not found.matched:
+            sys.exit(3)

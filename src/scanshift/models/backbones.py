@@ -30,6 +30,7 @@ class Preprocess(nn.Module):
         super().__init__()
         self.size = description.get("input_size")
         self.interpolation, self.crop = description.get("interpolation"), description.get("crop", 1.0)
+        self.margin = description.get("margin")  # where a publisher rounds an odd one up
         for key, raw in (("mean", 0.0), ("std", 1.0)):
             levels = 255 * torch.tensor(description[key]) if scaling == "normalised" else torch.full((3,), raw)
             self.register_buffer(key, levels.view(1, 3, 1, 1), persistent=False)
@@ -43,9 +44,11 @@ class Preprocess(nn.Module):
 
     def forward(self, patches: torch.Tensor) -> torch.Tensor:
         images = patches.permute(0, 3, 1, 2).float()  # N x H x W x 3 in memory is channels-last already
-        if self.size:
-            whole = round(self.size / self.crop)
-            centre = slice((whole - self.size) // 2, (whole + self.size) // 2)
+        if self.size or self.crop < 1:
+            size = self.size or round(self.crop * images.shape[-1])
+            whole = round(size / self.crop) if self.size else images.shape[-1]
+            start = self.margin or (whole - size) // 2
+            centre = slice(start, start + size)
             images = self._resized(images, whole)[..., centre, centre]
         return (images - self.mean) / self.std
 
@@ -75,7 +78,11 @@ def _build_timm(description: Description) -> nn.Module:
     for key in ("act_layer", "norm_layer"):
         if isinstance(options.get(key), str):
             options[key] = options[key].rpartition(".")[2].lower()
-    return timm.create_model(description["architecture"], pretrained=False, **options)
+    body: Any = timm.create_model(description["architecture"], pretrained=False, **options)
+    if stage := description.get("without_stage"):
+        setattr(body, stage, nn.Identity())
+        body.feature_info = [entry for entry in body.feature_info if entry["module"] != stage]
+    return body
 
 
 def _apply_timm(backbone: "Backbone", images: torch.Tensor) -> torch.Tensor:

@@ -1,8 +1,8 @@
 """Reading and writing tensors. A file is known by its content, and no code in it is ever run."""
 
 import pickle
+import re
 import zipfile
-from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,36 +14,24 @@ from torch import nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from scanshift.base.errors import listing
+from scanshift.base.logs import log
 from scanshift.models.failures import LoadError
+from scanshift.models.pickles import load_inertly
 
 Tensors = dict[str, torch.Tensor]
 
 # Keys under which training code keeps the network, the preferred first.
 WRAPPERS = ("state_dict", "model_state_dict", "model_state", "model", "net", "network", "teacher", "module")
+TIMMS_AVERAGES = ("state_dict_ema", "model_ema")  # which timm loads in place of the last step's weights
+AVERAGED = re.compile(r"(^|_)(ema|swa|avg|averaged|best)(_|$)", re.I)
+BOOKKEEPING = re.compile(r"optim|sched|scaler|rng|random|loss|criterion|metric|callback|loops|history|hyper|^amp$", re.I)
 SAVE_AGAIN = "Save `model.state_dict()` with torch.save, or export the network with torch.export or to ONNX."
 DAMAGED = "Was its download or copy cut short?"
 
 
-class _Inert:
-    """Stands in for an object that a checkpoint keeps beside its tensors, such as the training arguments."""
-
-    def __new__(cls, *_arguments: Any) -> Any:
-        return OrderedDict()  # takes both the attributes and the items that a pickle gives it
-
-
-class _Ignored:
-    """The same for NumPy's objects, whose state is no dictionary."""
-
-    def __init__(self, *_arguments: Any) -> None:
-        pass
-
-    def __setstate__(self, _state: Any) -> None:
-        pass
-
-
 def _unpickle(path: Path) -> Any:
     if not zipfile.is_zipfile(path):  # the format before torch 1.6
-        return torch.load(path, "cpu", weights_only=True)
+        return load_inertly(path, mmap=False)
     with zipfile.ZipFile(path) as archive:
         names = {name.partition("/")[2] for name in archive.namelist()}
     if "archive_format" in names:
@@ -52,30 +40,54 @@ def _unpickle(path: Path) -> Any:
         raise LoadError(f"it is a TorchScript archive, which holds code. {SAVE_AGAIN}")
     if "data.pkl" not in names:
         raise LoadError("it is a zip archive, and no checkpoint. Unpack it.")
-    foreign = torch.serialization.get_unsafe_globals_in_checkpoint(path)
-    stand_ins: list[Any] = [(_Ignored if name.startswith("numpy") else _Inert, name) for name in foreign]
-    with torch.serialization.safe_globals(stand_ins):
-        return torch.load(path, "cpu", weights_only=True, mmap=True)
+    return load_inertly(path, mmap=True)
 
 
-def _is_tensors(stored: Any) -> bool:
-    return isinstance(stored, Mapping) and any(isinstance(value, torch.Tensor) for value in stored.values())
+def _holds_tensors(stored: Any) -> bool:
+    if not isinstance(stored, Mapping):
+        return False
+    inside = stored.values()
+    return hasattr(stored, "_modules") or any(isinstance(own, torch.Tensor) or _holds_tensors(own) for own in inside)
 
 
-def _unwrap(stored: Any) -> Tensors:
+def _differ(first: Any, second: Any) -> bool:
+    a, b = (list(_unwrap(own).values()) for own in (first, second))
+    return len(a) != len(b) or not all(map(torch.equal, a, b))
+
+
+def _network_entry(stored: Mapping[Any, Any]) -> str | None:
+    """None where the tensors lie in `stored` itself."""
+    inner = [key for key, value in stored.items() if _holds_tensors(value) and not BOOKKEEPING.search(str(key))]
+    usual = next((key for key in WRAPPERS if key in inner), None)
+    if averaged := next((key for key in TIMMS_AVERAGES if key in inner), None):
+        log.info("The checkpoint's averaged weights, '%s', are taken, as timm does. `entry` names others.", averaged)
+        return averaged
+    if usual:
+        others = [key for key in inner if AVERAGED.search(str(key)) and not hasattr(stored[key], "_modules")]
+        inner = [usual, *(key for key in others if _differ(stored[usual], stored[key]))]
+    if len(inner) > 1:
+        raise LoadError(
+            f"it is unclear which of its entries is the network that you deploy: {listing(inner)}. Name it as "
+            "`entry` in the study, or save it by itself."
+        )
+    return inner[0] if inner else None
+
+
+def _unwrap(stored: Any, entry: str | None = None) -> Tensors:
+    """`entry` is a key at any depth of wrappers, or else the start of the tensors' names."""
     if hasattr(stored, "_modules"):
         raise LoadError(f"it is a whole pickled network, and opening that would run code. {SAVE_AGAIN}")
-    if not isinstance(stored, Mapping):
+    if not _holds_tensors(stored):
         raise LoadError(f"it holds no named tensors. {SAVE_AGAIN}")
-    for key in WRAPPERS:
-        if isinstance(stored.get(key), Mapping):
-            return _unwrap(stored[key])
-    inner = [key for key, value in stored.items() if _is_tensors(value)]
-    if len(inner) == 1:
-        return _unwrap(stored[inner[0]])
-    if inner or not _is_tensors(stored):
-        raise LoadError(f"it is unclear which of its entries is the network: {listing(inner or stored)}. {SAVE_AGAIN}")
-    return {name: value.detach() for name, value in stored.items() if isinstance(value, torch.Tensor)}
+    if entry and _holds_tensors(stored.get(entry)):
+        return _unwrap(stored[entry])
+    if key := _network_entry(stored):
+        return _unwrap(stored[key], entry)
+    tensors = {name: value.detach() for name, value in stored.items() if isinstance(value, torch.Tensor)}
+    start = f"{entry.rstrip('.')}." if entry else ""
+    if chosen := {name.removeprefix(start): own for name, own in tensors.items() if name.startswith(start)}:
+        return chosen
+    raise LoadError(f"it has no `entry` '{entry}'." if entry else f"it holds no network. {SAVE_AGAIN}")
 
 
 def read_safetensors(path: str | Path) -> Tensors:
@@ -87,8 +99,8 @@ def read_safetensors(path: str | Path) -> Tensors:
         return {name: stored.get_tensor(name).clone() for name in stored.keys()}  # noqa: SIM118 (no mapping)
 
 
-def read_tensors(path: str | Path) -> Tensors:
-    """The network's tensors in a safetensors file or a torch checkpoint, out of the usual wrappers."""
+def read_tensors(path: str | Path, entry: str | None = None) -> Tensors:
+    """The network's tensors in a safetensors file or a torch checkpoint, out of the usual wrappers or its `entry`."""
     path = Path(path)
     if not path.is_file():
         raise LoadError(f"{path} is not a file.")
@@ -100,15 +112,15 @@ def read_tensors(path: str | Path) -> Tensors:
         raise LoadError(f"its end is missing. {DAMAGED}")
     if start[8:9] == b"{":
         try:
-            return read_safetensors(path)
+            return _unwrap(read_safetensors(path), entry)
         except SafetensorError as error:
             raise LoadError(f"it is a damaged safetensors file ({error}). {DAMAGED}") from None
     if not start.startswith((b"PK", b"\x80")):
         raise LoadError(f"it is neither safetensors nor a torch checkpoint: it starts with {start[:24]!r}.")
     try:
-        return _unwrap(_unpickle(path))
+        return _unwrap(_unpickle(path), entry)
     except pickle.UnpicklingError:
-        raise LoadError(f"it holds objects that cannot be read without running their code. {SAVE_AGAIN}") from None
+        raise LoadError(f"its objects cannot be read. {DAMAGED} {SAVE_AGAIN}") from None
 
 
 def save_tensors(tensors: Mapping[str, torch.Tensor], path: Path) -> None:

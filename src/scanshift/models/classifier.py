@@ -12,11 +12,12 @@ from torch import nn
 from scanshift.base.errors import InputError, listing
 from scanshift.base.storage import Findings, read_json, write_json
 from scanshift.models.attention import GatedAttention
-from scanshift.models.backbones import Backbone, Description, Preprocess
+from scanshift.models.backbones import LIBRARIES, Backbone, Description, Preprocess
 from scanshift.models.checkpoints import read_safetensors, save_tensors
 from scanshift.models.failures import blaming
-from scanshift.models.loaders import fixed_side, name_of, open_network, try_network
-from scanshift.models.programs import PROGRAM, ExportedProgram
+from scanshift.models.loaders import fixed_side, name_of, open_network, trial_patches, try_network
+from scanshift.models.programs import PROGRAM, ExportedProgram, Program
+from scanshift.models.slide_level.outputs import TAKEN_FOR_SIGMOIDS, Output, are_sigmoids
 from scanshift.models.weights import (
     DESCRIPTION,
     WEIGHTS,
@@ -27,6 +28,8 @@ from scanshift.models.weights import (
     weights_digest,
 )
 from scanshift.study.settings import ABMIL, Model
+
+WILD_LEVELS = (1, 4, -4, 30, -30)  # times a normalised patch, so that a logit will leave the range 0 to 1
 
 
 class Stacked(nn.Module):
@@ -131,6 +134,9 @@ class Classifier(nn.Module):
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         logits = self.head(self.body(inputs)[None])
+        if self.description.get("output") == Output.SIGMOIDS:
+            ordered = logits.float()[..., self.description["order"]]
+            return _as_logits(ordered[..., 1:] if len(self.classes) == 2 else ordered)
         if self.description.get("output") == "probabilities":
             logits = _as_logits(logits.float())
         if logits.shape[-1] == 1:  # a binary classifier with one output, for the second class
@@ -200,18 +206,33 @@ def open_classifier(model: Model, study_classes: list[str], patch_size: int) -> 
         "classes": classes,
         "order": [own.index(label) for label in classes],
         "scaling": "normalised",
-        "output": _meaning(model, outputs),
+        "output": _meaning(model, body, outputs, patch_size),
         "backbone": body.description,
     }
     return Classifier(description, body), outputs
 
 
-def _meaning(model: Model, outputs: torch.Tensor) -> str:
-    """A network that ends in a softmax shows it. One that ends in a sigmoid cannot be told from a small logit."""
-    if model.output != "auto":
-        return model.output
-    sum_to_one = outputs.shape[1] > 1 and (outputs >= 0).all() and ((outputs.sum(dim=1) - 1).abs() < 2e-3).all()
-    return "probabilities" if sum_to_one else "logits"
+@torch.no_grad()
+def _ends_in_sigmoids(body: Backbone, patch_size: int) -> bool:
+    """Only a program can: timm and transformers give logits."""
+    if not isinstance(body.body, Program):
+        return False
+    images, apply = body.preprocess(trial_patches(patch_size)), LIBRARIES[body.description["library"]].apply
+    outputs = torch.cat([apply(body, level * images).float() for level in WILD_LEVELS])
+    return are_sigmoids(outputs[outputs.isfinite().all(dim=1)].numpy())
+
+
+def _meaning(model: Model, body: Backbone, outputs: torch.Tensor, patch_size: int) -> str:
+    """A network that ends in a softmax shows it. A sigmoid is inferred, and the report says so."""
+    several = outputs.shape[1] > 1
+    sum_to_one = several and (outputs >= 0).all() and ((outputs.sum(dim=1) - 1).abs() < 2e-3).all()
+    if model.output == Output.LOGITS:
+        return Output.LOGITS
+    if model.output == "auto" and not sum_to_one:
+        if not _ends_in_sigmoids(body, patch_size):
+            return Output.LOGITS
+        body.description["caution"] = f"{TAKEN_FOR_SIGMOIDS} Confirm it with `output: probabilities`, or say `logits`."
+    return Output.SIGMOIDS if several and not sum_to_one else Output.PROBABILITIES
 
 
 def import_classifier(model: Model, study_classes: list[str], patch_size: int, folder: Path, **about: Any) -> None:

@@ -28,7 +28,7 @@ def _from_name(source: Encoder, classifies: bool) -> Backbone:
 
 
 def _from_file(source: Encoder, classifies: bool) -> Backbone:
-    tensors, preset = read_tensors(source.weights), source.recipe
+    tensors, preset = read_tensors(source.weights, source.entry), source.recipe
     is_timms = not any("embeddings.patch_embeddings." in name for name in tensors)
     if preset and preset.config and not source.architecture and not (preset.architecture and is_timms):
         return open_transformers(source, {}, {}, tensors, classifies=classifies)
@@ -43,7 +43,7 @@ def _from_repository(source: Encoder, classifies: bool) -> Backbone:
         raise LoadError("it has no config.json. Give a `preset`, or its timm name as `architecture`.")
     is_timms = "architecture" in config if config else not (preset and preset.config)
     processor = {} if is_timms or preset else repository.json("preprocessor_config.json")
-    tensors = None if source.random_weights else repository.tensors()
+    tensors = None if source.random_weights else repository.tensors(source.entry)
     if is_timms or source.architecture:
         return open_timm(source, config, tensors, classifies=classifies)
     return open_transformers(source, config, processor, tensors, classifies=classifies)
@@ -64,7 +64,9 @@ def fixed_side(program: Program) -> int | None:
 
 
 def _from_program(source: Encoder, classifies: bool) -> Backbone:
-    program = open_program(source.weights, factory=source.factory, options=source.options, headless=not classifies)
+    program = open_program(
+        source.weights, factory=source.factory, options=source.options, headless=not classifies, entry=source.entry
+    )
     side, preset = fixed_side(program), source.recipe
     if side and source.input_size not in (None, side):
         raise LoadError(f"it was exported for {side} px, and `input_size` is {source.input_size}. Leave that out.")

@@ -165,8 +165,8 @@ class FactoryProgram(Program):
         if not isinstance(self.network, nn.Module):
             raise LoadError(f"its factory gave a {type(self.network).__name__}, and must give a torch.nn.Module.")
 
-    def load(self, path: Path, *, headless: bool) -> None:
-        tensors = without_prefix(read_tensors(path), self.network.state_dict())
+    def load(self, path: Path, *, headless: bool, entry: str | None = None) -> None:
+        tensors = without_prefix(read_tensors(path, entry), self.network.state_dict())
         load_strictly(self.network, tensors, "the factory's network", headless=headless)
 
     def forward(self, inputs: torch.Tensor) -> Any:
@@ -190,6 +190,7 @@ def open_program(
     factory: str | None = None,
     options: Mapping[str, Any] | None = None,
     headless: bool = False,
+    entry: str | None = None,
 ) -> Program:
     """Open a `.pt2` or `.onnx` file, or call a factory, ready for inference.
 
@@ -201,6 +202,8 @@ def open_program(
         `package.module:function`, which is called with `options`.
     headless
         Whether a checkpoint may have heads that the factory's network lacks.
+    entry
+        Which of a checkpoint's networks to load, where it holds several.
 
     Examples
     --------
@@ -214,7 +217,7 @@ def open_program(
         if factory:
             program = FactoryProgram(factory, options or {})
             if file:
-                program.load(Path(file), headless=headless)
+                program.load(Path(file), headless=headless, entry=entry)
             return program.eval()
         path = Path(file or "")
         if path.suffix.lower() == ".onnx":

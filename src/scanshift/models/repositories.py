@@ -63,5 +63,5 @@ class Repository:
             raise LoadError(f"the folder must hold one weights file, such as {USUAL_WEIGHTS[0]}; found {found}.")
         return others
 
-    def tensors(self) -> Tensors:
-        return {name: tensor for path in self._weight_files() for name, tensor in read_tensors(path).items()}
+    def tensors(self, entry: str | None = None) -> Tensors:
+        return {name: own for path in self._weight_files() for name, own in read_tensors(path, entry).items()}

@@ -14,7 +14,7 @@ from scanshift.models.failures import LoadError
 SHOWN = 3  # tensors that a message names
 PARALLEL = re.compile(r"(?<![^.])(module|_orig_mod)\.")  # added by DataParallel and torch.compile
 TRAINING_ONLY = re.compile(
-    r"(^|\.)(mask_token|masked_embed|position_ids|num_batches_tracked)$|^\w*(loss|criterion|metric)\w*\."
+    r"(^|\.)(mask_token|masked_embed|position_ids|num_batches_tracked|n_averaged)$|^\w*(loss|criterion|metric)\w*\."
 )
 HEADS = re.compile(
     r"^(\w+\.)?(\w+_heads?|heads?|head_dist|fc|classifier|classif|last_linear|pooler|projector|predictor|prototypes)\."
@@ -47,7 +47,7 @@ def without_prefix(tensors: Tensors, wanted: Collection[str]) -> Tensors:
     if not best or "" in best:
         return tensors
     if len(best) > 1 and most > len(wanted) / 2:
-        raise LoadError(f"it holds several such networks, under {listing(best)}. Save the one that you use by itself.")
+        raise LoadError(f"it holds several such networks, under {listing(best)}. Name the one that you deploy as `entry`.")
     prefix = min(best, key=len)
     outside = {name: tensor for name, tensor in tensors.items() if not name.startswith(prefix)}
     inside = {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}

@@ -10,7 +10,7 @@ from typing import Any
 from scanshift.models.backbones import IMAGENET, Backbone, Description, build_body
 from scanshift.models.checkpoints import Tensors, without_weights
 from scanshift.models.failures import LoadError
-from scanshift.models.preprocessing import with_preprocessing
+from scanshift.models.preprocessing import timms_resizing, with_preprocessing, with_published
 from scanshift.models.strict_loading import load_strictly, require_shapes, without_prefix
 from scanshift.study.network_notes import ASSUMED, PUBLISHED
 from scanshift.study.settings import Encoder, Loading
@@ -49,6 +49,8 @@ def from_timm(name: str, loading: Loading, options: dict[str, Any], **create: An
     size = options.get("img_size", own["input_size"][-1]) if fixed else None
     description = {"library": "timm", "architecture": architecture, "options": options, "input_size": size}
     description |= {"mean": own["mean"], "std": own["std"], "preprocessing": PUBLISHED}
+    if create.get("pretrained"):
+        description = with_published(description, timms_resizing(own, size), loading, classifies=False)
     return Backbone(with_preprocessing(description, loading, None), body=body)
 
 
@@ -56,7 +58,7 @@ def _side(size: Any) -> int:
     return size[-1] if isinstance(size, list | tuple) else size
 
 
-def _describe(source: Encoder, config: Mapping[str, Any]) -> Description:
+def _describe(source: Encoder, config: Mapping[str, Any], classifies: bool) -> Description:
     """`config` is the network's config.json, if it has one."""
     preset = source.recipe
     name = source.architecture or config.get("architecture") or (preset.architecture if preset else None)
@@ -72,6 +74,10 @@ def _describe(source: Encoder, config: Mapping[str, Any]) -> Description:
     colours = {key: published.get(key) or getattr(own, key, usual) for key, usual in IMAGENET.items()}
     description = {"library": "timm", "architecture": name.split(".")[0], "options": options, "input_size": size}
     description |= colours | {"preprocessing": PUBLISHED if IMAGENET.keys() <= published.keys() else ASSUMED}
+    if not preset:
+        description = with_published(description, timms_resizing(published, size), source, classifies=classifies)
+    elif preset.without_stage:
+        description |= {"without_stage": preset.without_stage, "input_size": preset.input_size}
     return with_preprocessing(description, source, preset)
 
 
@@ -124,7 +130,7 @@ def _count_classes(tensors: Tensors, body: Any) -> int | None:
 
 def open_timm(source: Encoder, config: Mapping[str, Any], tensors: Tensors | None, *, classifies: bool) -> Backbone:
     """With `tensors` loaded strictly. Without them, the weights are random."""
-    description, preset = _describe(source, config), source.recipe
+    description, preset = _describe(source, config, classifies), source.recipe
     options, network = description["options"], description["architecture"]
     if classifies:
         if source.pooling:
@@ -138,6 +144,8 @@ def open_timm(source: Encoder, config: Mapping[str, Any], tensors: Tensors | Non
         return Backbone(description)
     body = without_weights(lambda: build_body(description))
     tensors = without_prefix(tensors, body.state_dict())
+    if stage := description.get("without_stage"):
+        tensors = {name: tensor for name, tensor in tensors.items() if not name.startswith(f"{stage}.")}
     changes = {}
     if classifies and (n_classes := _count_classes(tensors, body)):
         changes["num_classes"] = n_classes

@@ -1,6 +1,7 @@
 """Networks that transformers builds. A repository's own code is never run."""
 
 import json
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ import torch
 from scanshift.models.backbones import IMAGENET, Backbone, Description, vision_part
 from scanshift.models.checkpoints import Tensors
 from scanshift.models.failures import LoadError
-from scanshift.models.preprocessing import with_preprocessing
+from scanshift.models.preprocessing import processors_resizing, with_preprocessing, with_published
 from scanshift.models.strict_loading import ADVICE, require_fit, without_prefix
 from scanshift.study.network_notes import ASSUMED, PUBLISHED
 from scanshift.study.settings import Encoder
@@ -61,6 +62,14 @@ def _colours(source: Encoder, processor: Mapping[str, Any]) -> Description:
     return colours | {"preprocessing": PUBLISHED if is_stated else ASSUMED}
 
 
+def _on_our_scale(colours: Description, processor: Mapping[str, Any]) -> Description:
+    """A few publishers do not divide pixels by 255 before they normalise them."""
+    factor = 255 * processor.get("rescale_factor", 1 / 255) if processor.get("do_rescale", True) else 255
+    if math.isclose(factor, 1, rel_tol=1e-4):
+        return {}
+    return {key: [level / factor for level in colours[key]] for key in IMAGENET}
+
+
 def _input_size(source: Encoder, processor: Mapping[str, Any], config: Any) -> int | None:
     if source.recipe:
         return source.recipe.input_size
@@ -100,6 +109,9 @@ def open_transformers(
         "input_size": _input_size(source, processor, body.config),
         **colours,
     }
+    description = with_published(description, processors_resizing(processor), source, classifies=classifies)
+    if source.as_published is not False:
+        description |= _on_our_scale(description, processor)
     if classifies:
         description |= {"classifies": True, "labels": [label for _, label in sorted(config.id2label.items())]}
     elif source.recipe:

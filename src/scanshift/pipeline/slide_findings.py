@@ -8,7 +8,7 @@ from scanshift.base.digests import derive_seed
 from scanshift.base.errors import listing
 from scanshift.base.storage import Findings, merge, note, tagged
 from scanshift.base.tables import matrix, select
-from scanshift.models.slide_level.outputs import Output, caution_about
+from scanshift.models.slide_level.outputs import TAKEN_FOR_SIGMOIDS, Output, caution_about
 from scanshift.scores.calls import scores_of
 from scanshift.shift.bbsd import compare_outputs
 from scanshift.study.acceptance import Acceptance, HeldOutSpecimen, Judged
@@ -50,6 +50,8 @@ def compare_slides(
     parts: list[Findings] = [found, {"slide_scores": score_rows(tested, scores, classes)}]
     if caution := caution_about(model, output, [] if cutoff is None else [cutoff]):
         parts.append(note(f"{caution} set its `output` to `logits`."))
+    if output == Output.SIGMOIDS:
+        parts.append(note(f"{model} {TAKEN_FOR_SIGMOIDS} If they are logits, say so in its `output`.", warning=False))
     if len(empty := select(tested, n_patches=0)):
         parts.append(
             note(

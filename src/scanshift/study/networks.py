@@ -7,15 +7,18 @@ from collections.abc import Iterator
 from enum import StrEnum
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from scanshift.base.digests import digest
+from scanshift.base.keys import FIRST_VERSION, study_keys
 from scanshift.base.lookups import cached
 from scanshift.study.presets import without_hub_prefix
 from scanshift.study.settings import Encoder, Loading, Model, Patches, Trainable
 
 if TYPE_CHECKING:
     from scanshift.study.plan import Study
+
+AnyLoading = TypeVar("AnyLoading", bound=Loading)
 
 HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+(@\S+)?")
 INSTALLED = {"site-packages", "dist-packages"}
@@ -185,3 +188,10 @@ def local_files(network: Loading) -> list[Path]:
     if source.factory:
         files += factory_files(source.factory)
     return [file for file in files if file.is_file()]
+
+
+def as_begun(network: AnyLoading, *, trained_here: bool = False) -> AnyLoading:
+    """A study keeps the preprocessing of the release that began it. What it trains has no deployment to match."""
+    if network.as_published is None and (trained_here or study_keys().begun_by == FIRST_VERSION):
+        return network.model_copy(update={"as_published": False})
+    return network

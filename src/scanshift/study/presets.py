@@ -40,6 +40,7 @@ class Preset:
     crop: float = 1.0  # the share of a patch's side that the network sees, around the centre
     mpp: tuple[float, float] = (0.5, 0.5)  # the finest and the coarsest µm per pixel that it was trained on
     gated: bool = False
+    without_stage: str | None = None  # the last one, which a tool cuts off a network that others use whole
 
     @property
     def scales(self) -> str:
@@ -169,6 +170,16 @@ _ALL = [
     _kaiko("kaiko-vitb16", 86, "vit_base_patch16_224"),
     _kaiko("kaiko-vitb8", 86, "vit_base_patch8_224"),
     _kaiko("kaiko-vitl14", 303, "vit_large_patch14_reg4_dinov2"),
+    Preset(
+        "clam-resnet50",
+        "timm/resnet50.tv_in1k",
+        IMAGENET,
+        9,
+        "resnet50",
+        pooling=Pooling.MEAN,
+        mpp=FOUR_SCALES,
+        without_stage="layer4",
+    ),
 ]
 PRESETS = {preset.name: preset for preset in _ALL}
 
@@ -190,7 +201,8 @@ def find_preset(name: str) -> Preset | None:
     'virchow2'
     """
     wanted = _plain(without_hub_prefix(name).partition("@")[0])
-    return next((preset for preset in _ALL if wanted in (_plain(preset.name), _plain(preset.repository))), None)
+    by_id = {_plain(preset.repository): preset for preset in _ALL if not preset.without_stage}
+    return next((preset for preset in _ALL if wanted == _plain(preset.name)), by_id.get(wanted))
 
 
 def known_preset(name: str) -> str:

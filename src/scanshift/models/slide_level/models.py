@@ -16,7 +16,7 @@ from scanshift.models.classifier import Classifier, load_classifier, reference
 from scanshift.models.device import CPU, Device
 from scanshift.models.failures import brief
 from scanshift.models.programs import Program, open_program, restore_program
-from scanshift.models.slide_level.outputs import Output, are_probabilities, as_logits, as_scores
+from scanshift.models.slide_level.outputs import Output, are_probabilities, are_sigmoids, as_logits, as_scores
 from scanshift.models.slide_level.programs import BagLayout, OwnNetwork, adapt, apparent_output, trial_values
 from scanshift.models.weights import DESCRIPTION, weights_digest
 from scanshift.study.settings import Model, Patches
@@ -77,17 +77,23 @@ class SlideModel:
     def as_logits(self, values: np.ndarray) -> np.ndarray:
         """Slides x classes, from slides x outputs."""
         scored = values[~np.isnan(values).any(axis=1)]
-        if self.output == Output.PROBABILITIES and not are_probabilities(scored):
+        each_alone = scored.reshape(-1, 1) if self.output == Output.SIGMOIDS else scored
+        if self.output in (Output.PROBABILITIES, Output.SIGMOIDS) and not are_probabilities(each_alone):
             raise InputError(
                 f"{self.name} was taken to give probabilities, but its outputs run from {scored.min():.3g} to "
                 f"{scored.max():.3g}. Set its `output` to `logits` or `score`."
             )
-        logits = as_logits(values, self.output)
-        return logits[:, self.description["order"]] if "order" in self.description else logits
+        order = self.description.get("order", slice(None))
+        if self.output == Output.SIGMOIDS:
+            return as_logits(values[:, order], self.output)
+        return as_logits(values, self.output)[:, order]
 
     def as_scores(self, values: np.ndarray) -> np.ndarray:
         """The last class's score for each slide, or slides x classes of probabilities if there are more than two."""
         order = self.description.get("order", [])
+        if self.output == Output.SIGMOIDS:
+            self.as_logits(values)  # which refuses numbers outside 0 to 1
+            return as_scores(values[:, order or slice(None)], self.output)
         if order == sorted(order):
             return as_scores(values, self.output)
         return as_scores(self.as_logits(values), Output.LOGITS)
@@ -101,6 +107,8 @@ class SlideModel:
 def _from_network(name: str, network: OwnNetwork, n_features: int, output: str) -> SlideModel:
     trials = trial_values(network, n_features)
     meaning = apparent_output(trials) if output == "auto" else Output(output)
+    if meaning == Output.PROBABILITIES and are_sigmoids(trials) and not are_probabilities(trials):
+        meaning = Output.SIGMOIDS
     if meaning == Output.SCORE and trials.shape[1] > 1:
         raise InputError(f"{name} gives {trials.shape[1]} numbers for a slide, and a `score` is one.")
     return SlideModel(name, network, n_features, trials.shape[1], meaning)
@@ -119,8 +127,8 @@ def open_model(source: str | Path, n_features: int, *, factory: str | None = Non
     factory
         `package.module:function`, which returns the network.
     output
-        `logits`, `probabilities` or `score`. With `auto`, one number is the score as it is, and several are
-        logits unless they sum to 1.
+        `logits`, `probabilities` (of a softmax, or of a sigmoid for each class) or `score`. With `auto`, one number
+        is the score as it is, and several are logits unless they stay within 0 to 1.
 
     Examples
     --------
@@ -138,7 +146,7 @@ def open_model(source: str | Path, n_features: int, *, factory: str | None = Non
 def open_own_model(model: Model, study_classes: list[str], n_features: int) -> tuple[SlideModel, Program]:
     """A study's `level: slide` model, with its outputs in the order of the study's classes."""
     name = str(model.checkpoint or model.factory)
-    program = open_program(model.checkpoint, factory=model.factory, options=model.options)
+    program = open_program(model.checkpoint, factory=model.factory, options=model.options, entry=model.entry)
     network = adapt(program, n_features, name)
     opened = _from_network(name, network, n_features, model.output)
     own = model.classes or study_classes

@@ -9,7 +9,7 @@ from scanshift.base.errors import InputError
 from scanshift.models.attention import SlideNetwork
 from scanshift.models.failures import brief
 from scanshift.models.programs import Program, named_tensors
-from scanshift.models.slide_level.outputs import Output, are_probabilities
+from scanshift.models.slide_level.outputs import Output, are_probabilities, are_sigmoids
 
 MAX_OUTPUTS = 64  # for one slide; a longer vector is an embedding
 TRIAL_SIZES = (67, 83)  # patches. Two sizes tell what belongs to the slide from what belongs to each patch
@@ -127,4 +127,6 @@ def apparent_output(values: np.ndarray) -> Output:
     """What trial values look like. One number outside the range 0 to 1 may be a logit, or a score on any scale."""
     if len(values) and are_probabilities(values):
         return Output.PROBABILITIES
+    if are_sigmoids(values):
+        return Output.SIGMOIDS
     return Output.SCORE if values.shape[1] == 1 else Output.LOGITS

@@ -12,10 +12,11 @@ from scanshift.base.errors import InputError, listing
 from scanshift.base.logs import progress
 from scanshift.models.device import CPU, Device
 from scanshift.models.slide_level.models import SlideModel, open_model
-from scanshift.models.slide_level.outputs import Output
+from scanshift.models.slide_level.outputs import TAKEN_FOR_SIGMOIDS, Output
 from scanshift.scores.feature_files import read_features
 from scanshift.scores.feature_kinds import read_headers
 from scanshift.scores.feature_sheets import read_feature_sheet
+from scanshift.scores.score_columns import position
 from scanshift.study.networks import module_file, split_factory
 from scanshift.study.settings import FACTORY
 
@@ -74,8 +75,27 @@ def _classes(model: SlideModel, named: Sequence[str]) -> list[str]:
     return list(named) or model.classes or ([] if count == 2 else [str(number) for number in range(count)])
 
 
+def _scored_class_last(model: SlideModel, classes: list[str], positive: str | None) -> list[str]:
+    """With a sigmoid for each class, one class's score does not follow from another's."""
+    if positive and len(classes) > 2:
+        raise InputError(
+            f"{model.name} has a sigmoid for each of {len(classes)} classes. Leave out --positive to compare the "
+            f"likeliest class, or export a model that gives only the output of '{positive}'."
+        )
+    if not positive or position(positive, classes) != 0:
+        return classes
+    model.description["order"] = model.description.get("order", [0, 1])[::-1]
+    return classes[::-1]
+
+
 def open_sheet(
-    sheet: Path, model: str | Path, *, factory: str | None = None, output: str = "auto", classes: Sequence[str] = ()
+    sheet: Path,
+    model: str | Path,
+    *,
+    factory: str | None = None,
+    output: str = "auto",
+    classes: Sequence[str] = (),
+    positive: str | None = None,
 ) -> SheetScorer:
     """Check that a sheet's feature files agree with each other and with a model.
 
@@ -87,6 +107,8 @@ def open_sheet(
         As for `open_model`.
     classes
         The names of the model's outputs, in their order.
+    positive
+        The class that a cut-off applies to, if it is not the second.
 
     Examples
     --------
@@ -102,4 +124,11 @@ def open_sheet(
         raise InputError(f"None of the feature files in {sheet} holds a patch.")
     opened = open_model(model, filled[0].features.shape[1], factory=in_this_folder(factory), output=output)
     rows = rows.assign(n_patches=[header.n_patches for header in headers])
-    return SheetScorer(rows, opened, warnings, _classes(opened, classes))
+    named = _classes(opened, classes)
+    if opened.output == Output.SIGMOIDS:
+        named = _scored_class_last(opened, named, positive)
+        if output == "auto" and not opened.classes:
+            warnings.append(
+                f"{Path(opened.name).name} {TAKEN_FOR_SIGMOIDS} Confirm it with --output probabilities, or say logits."
+            )
+    return SheetScorer(rows, opened, warnings, named)
