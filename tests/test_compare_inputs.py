@@ -172,3 +172,13 @@ def test_running_out_of_memory_does_not_blame_the_file(compared, monkeypatch):
     monkeypatch.setattr(pd, "read_csv", no_memory)
     status, told = compared(ABOUT.assign(f0=P, f1=P))
     assert status == 1 and "memory ran out" in told and "t.csv" not in told and "Traceback" not in told
+
+
+def test_past_its_limits_rows_are_thinned_and_too_many_patients_are_refused(compared, monkeypatch, tmp_path):
+    table = ABOUT.join(FAMILIES["stem"][0])
+    monkeypatch.setattr(compare_module, "MAX_ROWS", 30)
+    _, told = compared(table, "--source", "A")
+    assert "every specimen, and 1 or more of its patches" in told and "--source: no effect" in told
+    monkeypatch.setattr(compare_module, "MAX_UNITS", 11)
+    status, told = compared(table)
+    assert status == 2 and "12 patients or specimens, and the limit for embeddings is 11" in told

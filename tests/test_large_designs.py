@@ -85,3 +85,15 @@ def test_a_sample_against_itself_is_as_if_it_were_permuted(test, pairs):
 def test_the_widest_gap_fits_its_integers(m, n):
     for sign in (1, -1):
         assert ks_test(np.zeros(m), np.full(n, sign), n_resamples=1).statistic == 1
+
+
+@pytest.mark.parametrize("n_blocks", [12, 300])
+def test_the_mean_auc_in_one_pass_is_the_mean_over_pairs_of_classes(n_blocks):
+    rng = np.random.default_rng(0)
+    truth, blocks = rng.choice([0, 1, 3, 4], 400, p=[0.5, 0.3, 0.195, 0.005]), rng.integers(n_blocks, size=400)
+    odds = (rng.normal(size=(400, 5)) + np.eye(5)[truth]).round(1)
+    weights = rng.multinomial(n_blocks, np.full(n_blocks, 1 / n_blocks), 40).astype(float)
+    by_pairs = [classification.aucs(odds[:, k], truth, k, blocks, weights, balanced=True) for k in np.unique(truth)]
+    found = classification.mean_balanced_auc(odds, truth, blocks, weights)
+    assert 0 < np.isnan(found).sum() < 40
+    np.testing.assert_allclose(found, np.mean(by_pairs, axis=0))

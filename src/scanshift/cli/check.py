@@ -16,7 +16,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
         type=Path,
         nargs="+",
         metavar="FILE",
-        help="your pipeline's feature files of a few slides: encode the same patches, and exit with 3 unless they agree",
+        help="your own feature files of a few slides: encode the same patches, and exit with 3 unless they agree",
     )
 
 

@@ -18,7 +18,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "table",
         type=Path,
-        help="Parquet, CSV or Excel with scanner, specimen and numbers; or a sheet or folder of .h5 or .pt files",
+        help="Parquet, CSV or Excel with scanner, specimen and numbers; or a sheet or folder of feature files",
     )
     parser.add_argument("--out", type=Path, required=True, help="folder for the tables and the report")
     kinds = ["auto", "embeddings", "probabilities"]

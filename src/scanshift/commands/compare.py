@@ -36,13 +36,14 @@ from scanshift.shift.mmd import compare_features
 from scanshift.shift.result_warnings import out_of_reach
 from scanshift.stats.calls import Cutoff, Rules
 from scanshift.stats.permutation import SHIFT, TOO_FEW
-from scanshift.study.config import Config
+from scanshift.study.config import Config, Mmd
 from scanshift.study.config_files import validate
 from scanshift.study.splits import SHARES, hashed_split
 from scanshift.validation.table_rescans import Scans, judge_table
 
 GATE = {SHIFT: 3, TOO_FEW: 4}
 ASSUMED_CUTOFF = 0.5
+MAX_UNITS, MAX_ROWS = 20_000, 40_000  # of embeddings, for one pair of scanners
 
 
 def gate_status(tests: pd.DataFrame) -> int:
@@ -81,6 +82,21 @@ def _sides(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return {str(name): rows.reset_index(drop=True) for name, rows in frame.groupby("scanner")}
 
 
+def _within_reach(a: pd.DataFrame, b: pd.DataFrame, settings: Mmd) -> Mmd:
+    """MMD's time grows with the square of the rows, and of the patients. Rows are thinned, and no patient is."""
+    if (count := len({*a["unit"], *b["unit"]})) > MAX_UNITS:
+        raise InputError(
+            f"'{a['scanner'][0]}' and '{b['scanner'][0]}' have {count:,} patients or specimens, and the limit for "
+            f"embeddings is {MAX_UNITS:,}. Compare a random sample of them: far fewer show any shift that matters."
+        )
+    sizes = np.concatenate([side["specimen"].value_counts().to_numpy() for side in (a, b)])
+    caps = range(settings.max_per_specimen or sizes.max(), 0, -1)
+    cap = next((cap for cap in caps if np.minimum(sizes, cap).sum() <= MAX_ROWS), None)
+    if cap is None:
+        raise InputError(f"The limit for embeddings is {MAX_ROWS:,} scans of two scanners. Compare a random sample.")
+    return settings.model_copy(update={"max_per_specimen": cap})
+
+
 def _embeddings(about: pd.DataFrame, values: np.ndarray, name: str, config: Config) -> Findings:
     from scanshift.shift.ranking import rank_encoder  # scikit-learn takes a second to import
 
@@ -88,11 +104,15 @@ def _embeddings(about: pd.DataFrame, values: np.ndarray, name: str, config: Conf
     sides = _sides(about.assign(split=about["split"].where(about["split"] != "", hashed), position=range(len(about))))
     if few := [scanner for scanner, rows in sides.items() if len(rows) < 2]:
         raise InputError(f"The scanners {listing(few)} have one row, and MMD needs two.")
+    pairs = {(a, b): _within_reach(sides[a], sides[b], config.mmd) for a, b in combinations(sides, 2)}
     parts = []
-    for a, b in progress(list(combinations(sides, 2)), "MMD"):
+    if (cap := min(own.max_per_specimen or 0 for own in pairs.values())) != config.mmd.max_per_specimen:
+        told = f"MMD takes up to {MAX_ROWS:,} rows of two scanners: every specimen, and {cap} or more of its patches."
+        parts.append(note(told, warning=False))
+    for (a, b), settings in progress(pairs.items(), "MMD"):
         seed = derive_seed(config.seed[0], a, b)
         found = compare_features(
-            sides[a], sides[b], settings=config.mmd, n_resamples=config.n_resamples, seed=seed, values=values
+            sides[a], sides[b], settings=settings, n_resamples=config.n_resamples, seed=seed, values=values
         )
         parts.append(tagged({"mmd": found["mmd"], "mmd_equal_mix": found.get("mmd_equal_mix", [])}, source=a, target=b))
     parts.append(rank_encoder(sides, sorted(about["label"].dropna().unique()), config.ranking, config.seed[0], values))
@@ -257,6 +277,9 @@ def compare_scanners(
         raise InputError(f"--source is '{source}', and {shown} has the scanners {listing(scanners)}.")
     told = vectors.note
     if kind == EMBEDDINGS:
+        flags = {"--source": source, "--positive": positive, "--date-order": date_order}
+        if idle := [flag for flag, value in flags.items() if value]:
+            vectors.warnings.append(f"{' and '.join(idle)}: no effect, since the numbers are read as embeddings.")
         findings = _embeddings(about, vectors.values, name, config)
     else:
         if source is None:

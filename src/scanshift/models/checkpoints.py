@@ -24,7 +24,9 @@ Tensors = dict[str, torch.Tensor]
 WRAPPERS = ("state_dict", "model_state_dict", "model_state", "model", "net", "network", "teacher", "module")
 TIMMS_AVERAGES = ("state_dict_ema", "model_ema")  # which timm loads in place of the last step's weights
 AVERAGED = re.compile(r"(^|_)(ema|swa|avg|averaged|best)(_|$)", re.I)
-BOOKKEEPING = re.compile(r"optim|sched|scaler|rng|random|loss|criterion|metric|callback|loops|history|hyper|^amp$", re.I)
+BOOKKEEPING = re.compile(
+    r"optim|sched|scaler|rng|random|loss|criterion|metric|callback|loops|history|hyper|^amp$", re.I
+)
 SAVE_AGAIN = "Save `model.state_dict()` with torch.save, or export the network with torch.export or to ONNX."
 DAMAGED = "Was its download or copy cut short?"
 

@@ -47,7 +47,9 @@ def without_prefix(tensors: Tensors, wanted: Collection[str]) -> Tensors:
     if not best or "" in best:
         return tensors
     if len(best) > 1 and most > len(wanted) / 2:
-        raise LoadError(f"it holds several such networks, under {listing(best)}. Name the one that you deploy as `entry`.")
+        raise LoadError(
+            f"it holds several such networks, under {listing(best)}. Name the one that you deploy as `entry`."
+        )
     prefix = min(best, key=len)
     outside = {name: tensor for name, tensor in tensors.items() if not name.startswith(prefix)}
     inside = {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}

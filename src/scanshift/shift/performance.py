@@ -40,11 +40,10 @@ class Tested:
         """Each score for each row of bootstrap weights."""
         matrices, odds = self.matrices(blocks, weights), classification.log_odds(self.logits)
         accuracy, f1 = classification.balanced_scores(matrices)
-        present = np.unique(self.truth)
-        by_class = [classification.aucs(odds[:, k], self.truth, k, blocks, weights, balanced=True) for k in present]
+        auc = classification.mean_balanced_auc(odds, self.truth, blocks, weights)
         with np.errstate(invalid="ignore"):
             plain = np.trace(matrices, axis1=1, axis2=2) / matrices.sum(axis=(1, 2))
-        return {"accuracy": accuracy, "f1": f1, "auc": np.mean(by_class, axis=0), "plain": plain}
+        return {"accuracy": accuracy, "f1": f1, "auc": auc, "plain": plain}
 
     def recall_by_unit(self, k: int) -> pd.Series:
         in_class = self.truth == k

@@ -98,6 +98,25 @@ def aucs(
     return np.mean(results, axis=0)
 
 
+def mean_balanced_auc(odds: np.ndarray, truth: np.ndarray, blocks: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The mean of `aucs(balanced=True)` over the classes that are present, with one pass for each and not each pair.
+
+    A block's rows of one class share a weight, which is divided by the class's total in each replicate.
+    """
+    present, classes = np.unique(truth, return_inverse=True)
+    if len(present) < 2:
+        return np.full(len(weights), np.nan)
+    cells, cell_of = np.unique(np.column_stack([blocks, classes]), axis=0, return_inverse=True)
+    count_wins = _wins_by_block if len(cells) <= FEW_BLOCKS else _wins_by_rank
+    totals = weights @ csr_array((np.ones(len(truth)), (blocks, classes)), shape=(weights.shape[1], len(present)))
+    shares = np.asfortranarray(weights[:, cells[:, 0]] / np.maximum(totals, 1)[:, cells[:, 1]])
+    wins = np.zeros(len(weights))
+    for k in present:
+        own, cell = truth == k, cell_of.ravel()
+        wins += count_wins((odds[own, k], cell[own]), (odds[~own, k], cell[~own]), shares)
+    return np.where((totals > 0).all(axis=1), wins / (len(present) * (len(present) - 1)), np.nan)
+
+
 def roc_curve(scores: np.ndarray, truth: np.ndarray, k: int, points: int = 100) -> tuple[np.ndarray, np.ndarray]:
     """False and true positive rates of class `k` against the equally weighted rest, at up to `points` cuts."""
     cuts = np.unique(np.quantile(scores, np.linspace(0, 1, points), method="lower"))[::-1]

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 from scipy.special import stdtrit
 
 from scanshift.stats.design import BlockDesign, Rng
@@ -59,6 +60,24 @@ def _width(points: np.ndarray, kernel_width: KernelWidth) -> float:
     return median if median > 1e-6 * mean else mean or 1.0
 
 
+def _by_group(tile: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> tuple[slice, slice, np.ndarray]:
+    """The sums of a tile by the rising groups of its rows and columns, and those groups."""
+    for axis, groups in ((1, columns), (0, rows)):
+        starts = np.flatnonzero(np.diff(groups, prepend=-1))
+        if len(starts) < len(groups):
+            tile = np.add.reduceat(tile, starts, axis=axis)
+    return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1), tile
+
+
+def _signed(stays: np.ndarray, sums: np.ndarray, design: BlockDesign) -> np.ndarray:
+    """z'Kz for each arrangement, from the kernel's sums between blocks."""
+    signs = np.where(design.observed, 1.0, -1.0)
+    by_unit = csr_array((signs, (design.units, np.arange(design.n_blocks))))
+    between_units = by_unit @ (by_unit @ sums).T
+    parts = (2.0 * stays[start : start + TILE] - 1 for start in range(0, len(stays), TILE))
+    return np.concatenate([np.einsum("ij,ij->i", turns @ between_units, turns) for turns in parts])
+
+
 class Kernel:
     """The RBF kernel of two pooled samples, after PCA on the pool."""
 
@@ -105,24 +124,19 @@ class Kernel:
             self._summed = design.blocks, sums
         return self._summed[1]
 
-    def _block_tiles(self, design: BlockDesign) -> Iterator[tuple[slice, slice, np.ndarray]]:
-        """Each tile of the kernel's strict upper triangle, summed by block, with the blocks of its rows and columns.
-
-        A block may span several tiles.
-        """
-        order = np.argsort(design.blocks, kind="stable")
-        points, blocks = self.points[order], design.blocks[order]
-        spans = [slice(start, start + TILE) for start in range(0, len(points), TILE)]
+    def _tiles(self, groups: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Each tile of the kernel's strict upper triangle, with the points of its rows and columns, by rising group."""
+        order = np.argsort(groups, kind="stable")
+        spans = [order[start : start + TILE] for start in range(0, len(order), TILE)]
         for rows, columns in combinations_with_replacement(spans, 2):
-            tile = _squared_distances(points[rows], points[columns])
+            tile = _squared_distances(self.points[rows], self.points[columns])
             np.exp(np.negative(tile, out=tile), out=tile)
-            if rows == columns:
-                tile = np.triu(tile, 1)
-            row_blocks, row_starts = np.unique(blocks[rows], return_index=True)
-            column_blocks, column_starts = np.unique(blocks[columns], return_index=True)
-            if design.n_blocks < len(blocks):
-                tile = np.add.reduceat(np.add.reduceat(tile, column_starts, axis=1), row_starts, axis=0)
-            yield slice(row_blocks[0], row_blocks[-1] + 1), slice(column_blocks[0], column_blocks[-1] + 1), tile
+            yield rows, columns, np.triu(tile, 1) if rows is columns else tile
+
+    def _block_tiles(self, design: BlockDesign) -> Iterator[tuple[slice, slice, np.ndarray]]:
+        """Those tiles, summed by block. A block may span several."""
+        for rows, columns, tile in self._tiles(design.blocks):
+            yield _by_group(tile, design.blocks[rows], design.blocks[columns])
 
     def test(
         self,
@@ -136,28 +150,34 @@ class Kernel:
         sums = self.block_sums(design) if design.n_blocks <= MAX_SUMMED_BLOCKS else None
 
         def statistic(in_x: np.ndarray) -> np.ndarray:
+            # With z as 1 in x and -1 in y, the sum within x follows from z'Kz. A pair's two blocks turn together, so
+            # that product runs over units, which is a quarter of the work.
+            stays = in_x[:, design.pairs :] == design.observed[design.pairs :]
             if sums is None:
-                within_x, to_all = self._sums_by_tile(in_x, design)
+                signed, to_all = self._signed_by_tile(stays, design)
             else:
-                parts = (in_x[start : start + TILE].astype(float) for start in range(0, len(in_x), TILE))
-                within_x = np.concatenate([np.einsum("ij,ij->i", member @ sums, member) for member in parts])
-                to_all = sums.sum(axis=1)
+                signed, to_all = _signed(stays, sums, design), sums.sum(axis=1)
             x_to_all, m = (np.einsum("ij,j->i", in_x, values) for values in (to_all, design.sizes))
             total = to_all.sum()
+            within_x = x_to_all + (signed - total) / 4
             between = x_to_all - within_x
             return _unbiased(within_x, total - x_to_all - between, between, m, len(self.points) - m)
 
         return permute(statistic, design, n_resamples, rng)
 
-    def _sums_by_tile(self, in_x: np.ndarray, design: BlockDesign) -> tuple[np.ndarray, np.ndarray]:
-        """The kernel's sum within x for each arrangement, and its sum from each block to all."""
-        member = np.ascontiguousarray(in_x.T)
-        within_x, to_all = np.zeros(len(in_x)), np.zeros(len(member))
-        for rows, columns, tile in self._block_tiles(design):
-            within_x += 2 * np.einsum("ij,ij->j", tile @ member[columns].astype(float), member[rows])
+    def _signed_by_tile(self, stays: np.ndarray, design: BlockDesign) -> tuple[np.ndarray, np.ndarray]:
+        """z'Kz for each arrangement, and the kernel's sum from each block to all."""
+        units, signs = design.units[design.blocks], np.where(design.observed, 1.0, -1.0)[design.blocks]
+        turns = np.ascontiguousarray(2 * stays.T.view(np.int8) - 1)
+        signed, to_all = np.zeros(len(stays)), np.zeros(len(units))
+        for rows, columns, tile in self._tiles(units):
             to_all[rows] += tile.sum(axis=1)
             to_all[columns] += tile.sum(axis=0)
-        return within_x, to_all
+            tile *= signs[rows, None]
+            tile *= signs[columns]
+            down, across, summed = _by_group(tile, units[rows], units[columns])
+            signed += 2 * np.einsum("ij,ij->j", summed @ turns[across].astype(float), turns[down])
+        return signed, np.bincount(design.blocks, to_all)
 
     def _sums_by_side(self, design: BlockDesign) -> tuple[np.ndarray, np.ndarray]:
         """The kernel's sums from each block to x and to y (blocks x 2), and the part of them within its own unit."""
