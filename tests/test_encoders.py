@@ -49,7 +49,7 @@ def hub(tmp_path, monkeypatch):
 
 
 def test_every_preset_has_a_stand_in():
-    assert PRESETS.keys() == PUBLISHED.keys()
+    assert PRESETS.keys() == {*PUBLISHED, "clam-resnet50"}  # which test_deployed_models.py has
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
