@@ -25,12 +25,12 @@ from stand_ins import saved, stirred, textured
 from torch import nn
 
 from scanshift.base import keys
-from scanshift.models.failures import LoadError
 from scanshift.cli import main
 from scanshift.commands.accept import accept
 from scanshift.models.checkpoints import read_tensors
 from scanshift.models.classifier import open_classifier
 from scanshift.models.device import CPU
+from scanshift.models.failures import LoadError
 from scanshift.models.inference import run
 from scanshift.models.loaders import open_network
 from scanshift.models.slide_level.models import open_own_model
@@ -201,7 +201,9 @@ def test_in_a_study_sigmoids_follow_the_order_of_its_classes():
     own = {"factory": SIGMOIDS, "source": "old", "classes": ["b", "a"]}
     model, _ = open_own_model(Model(level="slide", **own), ["a", "b"], 5)
     values = np.array([[0.9, 0.8]])
-    assert model.as_scores(values) == [0.9] and torch.tensor(model.as_logits(values)).softmax(1)[0, 1] == pytest.approx(0.9)
+    assert model.as_scores(values) == [0.9] and torch.tensor(model.as_logits(values)).softmax(1)[0, 1] == pytest.approx(
+        0.9
+    )
 
 
 @pytest.mark.parametrize(("outputs", "declared"), [(1, "auto"), (2, "auto"), (2, "probabilities")])
@@ -255,12 +257,16 @@ def test_the_manuals_recipes_give_the_publishers_features(name, tmp_path, monkey
         folders.text("conch_encoder.py", block("encoders.md", "python", name))
     else:
         exec(block("encoders.md", "python", name), {})
-    study = block("encoders.md", "yaml", f"{name}:").replace("/models/conch/pytorch_model.bin", f"{tmp_path}/ctranspath.pth")
+    study = block("encoders.md", "yaml", f"{name}:").replace(
+        "/models/conch/pytorch_model.bin", f"{tmp_path}/ctranspath.pth"
+    )
     folders.text("study.yaml", f"slides: s.csv\n{study}")
     settings = validate(merge_layers([tmp_path / "study.yaml"]), "study").encoders[name]
     fetch(settings, 64, tmp_path / "stored")
     size = settings.input_size or 224
-    transform = timm.data.create_transform(size, interpolation=settings.interpolation, crop_pct=1, mean=settings.mean, std=settings.std)
+    transform = timm.data.create_transform(
+        size, interpolation=settings.interpolation, crop_pct=1, mean=settings.mean, std=settings.std
+    )
     expected = network.encode_image(torch.stack([transform(Image.fromarray(patch)) for patch in PATCHES]), False, False)
     assert run(load_backbone("stored", "normalised"), PATCHES, CPU) == pytest.approx(expected.detach(), abs=5e-3)
 
@@ -307,7 +313,10 @@ def test_check_proves_that_an_encoder_gives_the_users_features(checked, tool):
     ("changes", "advice"),
     [
         ({"pooling": "class_and_mean"}, "{pooling: class_token}"),
-        ({"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}, "{mean: [0.5, 0.5, 0.5], std: [0.5, 0.5, 0.5]}"),
+        (
+            {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]},
+            "{mean: [0.5, 0.5, 0.5], std: [0.5, 0.5, 0.5]}",
+        ),
         ({"crop": 0.8}, "{crop: 1.0}"),
         ({"mpp": 1.0}, "cover 32 level-0 pixels, and the study's 64"),
     ],

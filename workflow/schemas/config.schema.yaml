@@ -160,6 +160,10 @@ $defs:
           pooling: null
           random_weights: false
           input_size: null
+          crop: null
+          interpolation: null
+          as_published: null
+          entry: null
           mean: null
           std: null
           options: {}
@@ -268,6 +272,42 @@ $defs:
         default: null
         description: Side that patches are resized to. By default a transformer's own, and the patch's otherwise.
         title: Input Size
+      crop:
+        anyOf:
+        - exclusiveMinimum: 0
+          maximum: 1
+          type: number
+        - type: 'null'
+        default: null
+        description: Share of a patch's side that the network sees, around the centre. By default the publisher's.
+        title: Crop
+      interpolation:
+        anyOf:
+        - enum:
+          - bilinear
+          - bicubic
+          type: string
+        - type: 'null'
+        default: null
+        description: The filter that resizes patches to `input_size`. By default the publisher's.
+        title: Interpolation
+      as_published:
+        anyOf:
+        - type: boolean
+        - type: 'null'
+        default: null
+        description: 'Follow the size, filter and crop that are published with the weights. By default transformers and trained
+
+          classifiers do, except in a study that release 0.1.0 began.'
+        title: As Published
+      entry:
+        anyOf:
+        - minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        description: 'Which of a checkpoint''s networks to load: a key such as `ema`, or the start of its tensors'' names.'
+        title: Entry
       mean:
         anyOf:
         - maxItems: 3
@@ -577,6 +617,42 @@ $defs:
         default: null
         description: Side that patches are resized to. By default a transformer's own, and the patch's otherwise.
         title: Input Size
+      crop:
+        anyOf:
+        - exclusiveMinimum: 0
+          maximum: 1
+          type: number
+        - type: 'null'
+        default: null
+        description: Share of a patch's side that the network sees, around the centre. By default the publisher's.
+        title: Crop
+      interpolation:
+        anyOf:
+        - enum:
+          - bilinear
+          - bicubic
+          type: string
+        - type: 'null'
+        default: null
+        description: The filter that resizes patches to `input_size`. By default the publisher's.
+        title: Interpolation
+      as_published:
+        anyOf:
+        - type: boolean
+        - type: 'null'
+        default: null
+        description: 'Follow the size, filter and crop that are published with the weights. By default transformers and trained
+
+          classifiers do, except in a study that release 0.1.0 began.'
+        title: As Published
+      entry:
+        anyOf:
+        - minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        description: 'Which of a checkpoint''s networks to load: a key such as `ema`, or the start of its tensors'' names.'
+        title: Entry
       mean:
         anyOf:
         - maxItems: 3
@@ -909,6 +985,42 @@ $defs:
         default: null
         description: Side that patches are resized to. By default a transformer's own, and the patch's otherwise.
         title: Input Size
+      crop:
+        anyOf:
+        - exclusiveMinimum: 0
+          maximum: 1
+          type: number
+        - type: 'null'
+        default: null
+        description: Share of a patch's side that the network sees, around the centre. By default the publisher's.
+        title: Crop
+      interpolation:
+        anyOf:
+        - enum:
+          - bilinear
+          - bicubic
+          type: string
+        - type: 'null'
+        default: null
+        description: The filter that resizes patches to `input_size`. By default the publisher's.
+        title: Interpolation
+      as_published:
+        anyOf:
+        - type: boolean
+        - type: 'null'
+        default: null
+        description: 'Follow the size, filter and crop that are published with the weights. By default transformers and trained
+
+          classifiers do, except in a study that release 0.1.0 began.'
+        title: As Published
+      entry:
+        anyOf:
+        - minLength: 1
+          type: string
+        - type: 'null'
+        default: null
+        description: 'Which of a checkpoint''s networks to load: a key such as `ema`, or the start of its tensors'' names.'
+        title: Entry
       mean:
         anyOf:
         - maxItems: 3
@@ -992,10 +1104,10 @@ $defs:
         type: string
       output:
         default: auto
-        description: 'What a `checkpoint` gives. With `auto`, several numbers are logits unless they sum to 1, and one number
-          is
+        description: 'What a `checkpoint` gives. With `auto`, numbers that stay within 0 to 1 are probabilities, of a softmax
+          or
 
-          a patch model''s logit, or a slide-level model''s score as it is.'
+          of a sigmoid for each class. Others are logits, but a slide-level model''s one number is its score as it is.'
         enum:
         - auto
         - logits

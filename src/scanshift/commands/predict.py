@@ -267,6 +267,8 @@ def predict(
     request = Request(Compute(precision=validated_in(model), threads=min(8, os.cpu_count() or 1)))
     if is_slide_model(model):
         slide_model = load_slide_model(model)
+        if keep_artefacts:
+            yield "--keep-artefacts has no effect: a slide-level model always sees all tissue."
         use = put_in_use(correction, scanner, model, slide_model.description)
         yield from use.notes
         with claim(request) as device:

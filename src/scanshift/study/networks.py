@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 AnyLoading = TypeVar("AnyLoading", bound=Loading)
 
 HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+(@\S+)?")
+GENERATED = re.compile(r"\.|__pycache__")
 INSTALLED = {"site-packages", "dist-packages"}
 
 
@@ -183,8 +184,11 @@ def local_files(network: Loading) -> list[Path]:
     if source is None or origin_of(source).is_remote:
         return []
     paths = [source.weights] if source.weights else []
-    paths += [value for value in source.options.values() if isinstance(value, str) and os.path.isabs(value)]
-    files = [file for path in paths for file in _files_at(Path(path))]
+    options = [value for value in source.options.values() if isinstance(value, str) and os.path.isabs(value)]
+    files = [file for path in paths + options for file in _files_at(Path(path))]
+    for folder in map(Path, options):  # a publisher's code may read from any depth
+        deeper = sorted(file.relative_to(folder) for file in folder.glob("*/**/*"))
+        files += [folder / file for file in deeper if not any(map(GENERATED.match, file.parts))]
     if source.factory:
         files += factory_files(source.factory)
     return [file for file in files if file.is_file()]

@@ -122,6 +122,15 @@ class Loading(Settings):
     """Start from seeded random weights and download nothing."""
     input_size: Count | None = None
     """Side that patches are resized to. By default a transformer's own, and the patch's otherwise."""
+    crop: Annotated[float, Field(gt=0, le=1)] | None = None
+    """Share of a patch's side that the network sees, around the centre. By default the publisher's."""
+    interpolation: Literal["bilinear", "bicubic"] | None = None
+    """The filter that resizes patches to `input_size`. By default the publisher's."""
+    as_published: bool | None = None
+    """Follow the size, filter and crop that are published with the weights. By default transformers and trained
+    classifiers do, except in a study that release 0.1.0 began."""
+    entry: Name | None = None
+    """Which of a checkpoint's networks to load: a key such as `ema`, or the start of its tensors' names."""
     mean: tuple[float, float, float] | None = None
     """RGB mean on a scale of 0 to 1, in place of the network's own."""
     std: tuple[Positive, Positive, Positive] | None = None
@@ -135,6 +144,8 @@ class Loading(Settings):
                 "an exported program does not carry its preprocessing: give `mean` and `std`. If it normalises "
                 "its input itself, they are [0, 0, 0] and [1, 1, 1]"
             )
+        if self.entry and is_program(path):
+            raise ValueError("`entry` chooses within a checkpoint, and an exported program holds one network")
         if self.mean and max(self.mean) > 1:
             raise ValueError("`mean` is on a scale of 0 to 1: divide it and `std` by 255")
 
@@ -160,7 +171,10 @@ class Encoder(Loading):
             return given
         name = str(given.get("weights") or given.get("preset") or "")
         preset = find_preset(name)
-        return given | {"weights": preset.repository} if preset and "/" not in name and "@" not in name else given
+        if not preset or "/" in name or "@" in name:
+            return given
+        # The repository of a network that a preset cuts short does not name the preset.
+        return given | {"weights": preset.repository} | ({"preset": preset.name} if preset.without_stage else {})
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -234,8 +248,8 @@ class Model(Trainable):
     level: Literal["patch", "slide"] = "patch"
     """`slide`: the `checkpoint` takes the features of all of one slide's tissue, and scores the slide."""
     output: Literal["auto", "logits", "probabilities", "score"] = "auto"
-    """What a `checkpoint` gives. With `auto`, several numbers are logits unless they sum to 1, and one number is
-    a patch model's logit, or a slide-level model's score as it is."""
+    """What a `checkpoint` gives. With `auto`, numbers that stay within 0 to 1 are probabilities, of a softmax or
+    of a sigmoid for each class. Others are logits, but a slide-level model's one number is its score as it is."""
     bag_size: Count | None = None
     """Most patches of one slide in a training step of `abmil`, drawn anew each time. Scoring always takes all."""
     remove_directions: Annotated[int, Field(ge=1, le=64)] | None = None
@@ -287,8 +301,8 @@ class Model(Trainable):
             raise ValueError("`level: slide` needs your own `checkpoint`, or `network: abmil`")
         if self.encoder and self.level == "patch" and (self.network != "mlp" or self.imported):
             raise ValueError("`encoder` goes with `network: mlp`, `network: abmil` or `level: slide` only")
-        if self.level == "slide" and (self.mean or self.std or self.input_size):
-            raise ValueError("a slide-level model reads features: give `mean`, `std` and `input_size` to its encoder")
+        if self.level == "slide" and (self.mean or self.std or self.input_size or self.crop or self.interpolation):
+            raise ValueError("a slide-level model reads features: give `mean`, `std` and the resizing to its encoder")
         if self.output != "auto" and not self.imported:
             raise ValueError("`output` describes a `checkpoint`")
         if self.output == "score" and not own:

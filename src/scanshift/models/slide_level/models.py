@@ -166,6 +166,7 @@ def open_own_model(model: Model, study_classes: list[str], n_features: int) -> t
         "n_in": n_features,
         "n_out": opened.n_outputs,
         "output": opened.output,
+        "tried_for_sigmoids": True,
         "layout": asdict(network.layout),
         "source": name,
     }
@@ -207,4 +208,7 @@ def load_slide_model(folder: str | Path) -> SlideModel:
     if about["kind"] != OWN:
         return SlideModel.of(load_classifier(folder), str(folder))
     network = OwnNetwork(restore_program(about["program"], folder), BagLayout(**about["layout"]))
-    return SlideModel(str(folder), network, about["n_in"], about["n_out"], Output(about["output"]), about)
+    output = Output(about["output"])
+    if output == Output.LOGITS and about["n_out"] > 1 and "tried_for_sigmoids" not in about:  # as 0.1.0 stored it
+        output = Output.SIGMOIDS if are_sigmoids(trial_values(network, about["n_in"])) else output
+    return SlideModel(str(folder), network, about["n_in"], about["n_out"], output, about)

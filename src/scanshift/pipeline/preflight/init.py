@@ -20,6 +20,7 @@ from scanshift.pipeline.preflight.pixel_checks import interpolation, pyramids
 from scanshift.pipeline.preflight.previews import non_slides, words
 from scanshift.pipeline.preflight.probes import NAME_SEPARATOR, Probe, probe_pixels
 from scanshift.slides.shapes import UNNAMED
+from scanshift.study.settings import is_program
 from scanshift.study.sheet import MAX_SCANNERS, Row, Slide
 
 COLUMNS = ("path", "scanner", "specimen", "patient", "split", "annotation", "label", "mpp", "organ")
@@ -164,7 +165,10 @@ def init(
             "scanner that it is in use on."
         )
     found, memo = take_inventory(Path(os.path.abspath(folder))), Memo()
-    if features is not None or has_only_features(found, pattern):
+    from_features = features is not None or has_only_features(found, pattern)
+    if model and model.get("network") and (from_features or is_program(str(model["checkpoint"]))):
+        raise InputError("--network names the architecture of a patch model's bare checkpoint. Leave it out.")
+    if from_features:
         yield from init_from_features(found, out, pattern, wanted=features, reference=reference, model=model)
         return
     if has_features(found, pattern):
