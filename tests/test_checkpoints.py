@@ -133,7 +133,8 @@ def test_a_file_that_cannot_be_used_is_refused_with_its_cause(write, cause, netw
 
 def test_folders_classify_and_their_labels_set_the_order(network, tmp_path):
     timm.models.save_for_hf(network, tmp_path / "timm", model_config={"label_names": ["Tumor", "Normal"]})
-    assert logits(tmp_path, tmp_path / "timm") == pytest.approx(network(IMAGES).flip(1), rel=1e-3)
+    found = logits(tmp_path, tmp_path / "timm", as_published=False)
+    assert found == pytest.approx(network(IMAGES).flip(1), rel=1e-3)
     with pytest.raises(InputError, match="another order"):
         logits(tmp_path, tmp_path / "timm", classes=CLASSES)
     sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}

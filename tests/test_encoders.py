@@ -174,7 +174,9 @@ def test_a_timm_folder_brings_its_own_preprocessing_and_buffers_that_no_file_hol
     images = (torch.tensor(patches) / 255 - torch.tensor([0.7, 0.6, 0.5])) / torch.tensor([0.1, 0.2, 0.3])
     with torch.no_grad():
         expected = network.forward_head(network.forward_features(images.permute(0, 3, 1, 2)), pre_logits=True)
-    assert features(Encoder(weights=str(tmp_path / "own")), tmp_path, patches) == pytest.approx(expected, abs=1e-4)
+    assert features(Encoder(weights=str(tmp_path / "own"), crop=1), tmp_path, patches) == pytest.approx(
+        expected, abs=1e-4
+    )
 
 
 def test_weights_in_shards_are_joined_and_a_missing_shard_is_named(tmp_path):
