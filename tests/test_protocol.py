@@ -134,6 +134,10 @@ def test_a_draft_reads_a_laboratorys_export_as_it_is(tmp_path):
     with pytest.raises(InputError, match="never replaced"):
         draft_protocol(EXPORT, tmp_path / "p.yaml")
     assert "--cutoff" in draft_protocol(steady(4), reference="old").missing
+    worded = pd.DataFrame({"Slide ID": ["a", "a"], "Device": ["old", "new"], "Grade": ["low", "high"]})
+    assert "words 'high', 'low'. List grades" in draft_protocol(worded, reference="old").missing
+    named = draft_protocol(worded, reference="old", grades=["low", "high"])
+    assert named.missing is None and named.protocol.columns == {"specimen": "Slide ID", "scanner": "Device"}
 
 
 @pytest.mark.parametrize("grades", [["0", "1+", "2+", "3+"], ["1", "2", "3", "4"], GRADES])

@@ -12,6 +12,7 @@ from scipy.special import expit
 from scanshift.base.errors import InputError
 from scanshift.cli import main
 from scanshift.commands.accept import accept
+from scanshift.commands.correct import correct
 from scanshift.models.device import CPU
 from scanshift.models.slide_level import training
 from scanshift.models.slide_level.bags import Bag, Bags, read_feature_file
@@ -174,6 +175,21 @@ def test_accept_names_a_models_classes_and_counts_an_empty_file_as_failed(export
     assert tables["acceptance"][["n_failed", "n_changed"]].to_numpy().tolist() == [[1, 1]]
     reference_score = tables["changed_calls"].set_index("specimen")["reference_score"]["002"]
     assert reference_score == pytest.approx(1 - plain_score(clam_like(), bag(2)), abs=1e-6)
+
+
+def test_accept_takes_a_sheets_subgroups_and_corrects_its_features(exported, tmp_path):
+    rows = pd.DataFrame(feature_cohort(tmp_path, ["test"] * 30, lambda features: features + 1))
+    rows["Kind"] = np.where(rows["specimen"].astype(int) % 2, "biopsy", "resection")
+    rows.to_csv(tmp_path / "slides.csv", index=False)
+    rows[rows["specimen"].astype(int) < 20].to_csv(tmp_path / "first.csv", index=False)
+    cutoff = float(np.median([plain_score(clam_like(), bag(number)) for number in range(30)])) + 1e-4
+    keys = {"reference": "old", "cutoff": cutoff, "positive": "tumor", "subgroups": "kind"}
+    options = {"protocol": keys, "model": exported / "mil.pt2"}
+    correct(tmp_path / "first.csv", tmp_path / "mended", methods="mean_shift", **options)
+    assert accept(tmp_path / "slides.csv", **options).verdict == "fail"
+    tables = accept(tmp_path / "slides.csv", correction=tmp_path / "mended/correction", **options).tables
+    assert tables["acceptance"][["n_units", "n_changed"]].to_numpy().tolist() == [[10, 0]]
+    assert set(tables["acceptance_checks"]["subgroup"].dropna()) == {"kind: biopsy", "kind: resection"}
 
 
 def test_accept_finds_a_sheets_faults_before_it_scores(exported, tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from scanshift.base.errors import InputError, listing
+from scanshift.base.spreadsheets import column_name
 from scanshift.base.storage import whole
 from scanshift.commands.judging import open_scores, require_calls
 from scanshift.report.wording import wrapped
@@ -49,7 +50,11 @@ class Drafted:
 
     def __repr__(self) -> str:
         lines = [f"Check `{key}`: {text}" for key, text in self.guesses.items()]
-        lines.append(f"The draft is not complete. {self.missing}" if self.missing else "The draft reads the table.")
+        if self.missing:
+            lines.append(f"The draft is not complete. {self.missing}")
+            lines.append("Set the key of that name in the file, or delete the file and draft it again with the flag.")
+        else:
+            lines.append("The draft reads the table.")
         return "\n".join(wrapped(line, "") for line in lines)
 
 
@@ -60,12 +65,20 @@ def _with_specimens(source: str | Path | pd.DataFrame, protocol: Protocol) -> Pr
     except InputError as error:
         if "specimen" in (protocol.columns or {}):
             raise
+        table = source if isinstance(source, pd.DataFrame) else Path(source)
         for header in SPECIMEN_HEADERS[1:]:
             try:
-                read_table(source if isinstance(source, pd.DataFrame) else Path(source), (header,))
+                found = read_table(table, (header,))
             except InputError:
                 continue
-            return protocol.model_copy(update={"columns": {"specimen": header} | (protocol.columns or {})})
+            # A header that is asked for comes in lower case, so its own spelling shows when another is asked for.
+            others = [column_name(name) for name in found if name != header]
+            spelt = (
+                next(name for name in read_table(table, others[:1]) if column_name(name) == header)
+                if others
+                else header
+            )
+            return protocol.model_copy(update={"columns": {"specimen": spelt} | (protocol.columns or {})})
         raise InputError(f"{error} Name the specimens' column with --column specimen=HEADER.") from None
     return protocol
 
@@ -99,7 +112,7 @@ def _score_cells(frame: pd.DataFrame, protocol: Protocol) -> tuple[list[str], pd
     elif (score := protocol.score or "score") in frame:
         columns = [score]
     else:
-        columns = [name for name in free if _looks_scored(frame[name])]
+        columns = [name for name in free if _looks_scored(frame[name])] or (free if len(free) == 1 else [])
     cells = pd.concat([as_text(frame[name]) for name in columns]) if columns else pd.Series(dtype=object)
     return columns, cells.drop_duplicates()
 
@@ -118,7 +131,10 @@ def _guessed(source: str | Path | pd.DataFrame, given: Protocol) -> tuple[dict[s
     as_read = protocol.model_copy(update={"unit": None, "range": None, "thresholds": None})
     scored, cells = _score_cells(translated(frame, as_read)[0], protocol)
     if "scanner" in frame and len(scored) == 1 and scored != [protocol.score or "score"] and not protocol.score:
-        keys["score"], reasons["score"] = scored[0], f"'{scored[0]}' is the only column of numbers."
+        keys["score"], reasons["score"] = (
+            scored[0],
+            f"'{scored[0]}' is the only column that can hold the model's output.",
+        )
     scanners = list(ids(frame["scanner"]).unique()) if "scanner" in frame else scored
     if not protocol.targets and protocol.reference in scanners and len(scanners) > 1:
         keys["targets"] = [name for name in scanners if name != protocol.reference]
@@ -138,6 +154,13 @@ def _guessed(source: str | Path | pd.DataFrame, given: Protocol) -> tuple[dict[s
     ):
         keys["unit"], reasons["unit"] = "%", "The table has percentages, and 23% is read as 23."
     return keys, reasons, frame.drop(columns=scored)
+
+
+def _words(source: str | Path | pd.DataFrame, protocol: Protocol) -> list[str]:
+    """The scores' cells that are still no numbers. Only the laboratory knows their order."""
+    cells = _score_cells(translated(read_export(source, protocol), protocol)[0], protocol)[1]
+    unread = cells[np.isnan(as_numbers(cells.str.rstrip("% "))) & ~cells.str.lower().isin(MISSING)]
+    return sorted(unread)
 
 
 def _examples(others: pd.DataFrame) -> dict[str, Any]:
@@ -161,7 +184,7 @@ def _missing(source: str | Path | pd.DataFrame, protocol: Protocol, has_rescans:
         if has_rescans:
             open_scores(source, protocol)
     except InputError as error:
-        return f"{error} A flag and its key in the file have the same name."
+        return str(error)
     return None
 
 
@@ -181,7 +204,7 @@ def draft_protocol(
     >>> table = pd.DataFrame({"Accession": ["a", "b"], "old": ["<1%", "23%"], "new": ["2%", "-999"]})
     >>> draft = draft_protocol(table, reference="old", tolerance=5).protocol
     >>> draft.columns, draft.values, draft.no_result
-    ({'specimen': 'accession'}, {'<1%': 0.5}, ['-999'])
+    ({'specimen': 'Accession'}, {'<1%': 0.5}, ['-999'])
     """
     if out is not None and Path(out).exists():
         raise InputError(f"{out} exists, and a protocol is never replaced. Edit it, or choose another file with --out.")
@@ -198,4 +221,11 @@ def draft_protocol(
     if out is not None:
         with whole(out) as scratch:
             scratch.write_text(text, encoding="utf-8")
-    return Drafted(drafted, text, reasons, _missing(table, drafted, bool(drafted.targets) and not given.targets))
+    if words := _words(table, drafted):
+        missing: str | None = (
+            f"The scores hold the words {listing(words)}. List grades from the lowest with --grades, give a word its "
+            "number with --value, or name it as a failed scan with --no-result."
+        )
+    else:
+        missing = _missing(table, drafted, bool(drafted.targets) and not given.targets)
+    return Drafted(drafted, text, reasons, missing)

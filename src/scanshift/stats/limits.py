@@ -173,23 +173,26 @@ class PairedDifference(_Signed):
 class Mean:
     """Of one value for each of `n` patients, with Student's limits.
 
-    A limit adds one imagined patient, `reach` beyond the mean, so that a few equal values do not make it narrow.
+    A limit adds one imagined patient on its side: `reach` beyond the mean, or as far as the furthest real one. So
+    neither a few equal values nor a long tail make it too narrow.
     """
 
     estimate: float
     squares: float  # the sum of the squared deviations
     n: float
     reach: float
+    furthest: tuple[float, float] = (0, 0)  # below the mean, and above it
 
     def negated(self) -> "Mean":
-        return Mean(-self.estimate, self.squares, self.n, self.reach)
+        return Mean(-self.estimate, self.squares, self.n, self.reach, self.furthest[::-1])
 
     def upper(self, alpha: float) -> float:
         if self.n < 1:
             return np.inf
-        variance = (self.squares + self.reach**2 * self.n / (self.n + 1)) / self.n
+        reach = max(self.reach, self.furthest[1])
+        variance = (self.squares + reach**2 * self.n / (self.n + 1)) / self.n
         error = sqrt(variance / (self.n + 1))
-        return float(self.estimate + self.reach / (self.n + 1) + stdtrit(self.n, 1 - alpha) * error)
+        return float(self.estimate + reach / (self.n + 1) + stdtrit(self.n, 1 - alpha) * error)
 
     def within(self, margin: float, alpha: float) -> bool:
         return self.upper(alpha) <= margin
@@ -200,7 +203,7 @@ class Mean:
     def grown(self, more: float, z: float) -> "Mean":
         n, variance = self.n + more, self.squares / max(self.n - 1, 1)
         mean = (self.estimate if self.n else 0.0) + z * sqrt(more * variance) / max(n, 1)
-        return Mean(mean, variance * max(n - 1, 0), n, self.reach)
+        return Mean(mean, variance * max(n - 1, 0), n, self.reach, self.furthest)
 
 
 Tally = Share | Difference | PairedDifference | Mean | Series

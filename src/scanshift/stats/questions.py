@@ -71,7 +71,8 @@ class Question:
             sizes = np.bincount(self.units, self.among)
             own = np.bincount(self.units, values * self.among)[sizes > 0] / sizes[sizes > 0]
             mean = float(own.mean()) if len(own) else np.nan
-            return Mean(mean, float(((own - mean) ** 2).sum()), len(own), 2 * self.margin)
+            furthest = float((mean - own).max(initial=0)), float((own - mean).max(initial=0))
+            return Mean(mean, float(((own - mean) ** 2).sum()), len(own), 2 * self.margin, furthest)
         if self.signed or (values[self.among] < 0).any():
             return self.cases.difference(values, np.zeros(len(values)), self.among)
         share: Share = self.cases.share(values, self.among)

@@ -210,6 +210,10 @@ class Protocol(Judging):
         own = (self.models or {}).get(name)
         return self.model_copy(update=own.model_dump(exclude_none=True) | {"models": None}) if own else self
 
+    def without_subgroups(self) -> "Protocol":
+        """For reading a table that need not have their columns."""
+        return self.model_copy(update=dict.fromkeys(("subgroups", "must_pass", "models")))
+
     def given(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_none=True)
 

@@ -18,7 +18,6 @@ from scanshift.validation.cases import Cases, held_out
 
 NEAREST = (0.25, 0.1, 0.05)  # of each call's cases, the shares nearest to a cut-off that count as borderline
 CLEARLY_FEWER = 0.75  # of the other cases' share
-WITHOUT_SUBGROUPS = dict.fromkeys(("subgroups", "must_pass", "models"))
 MOST_TIED = 1.5
 ALPHA = 0.01  # the chance that consecutive cases are taken for clear-cut ones
 
@@ -39,7 +38,7 @@ def read_archive(source: str | Path | pd.DataFrame, protocol: Protocol) -> Score
         "missing": "not-scanned",
         "labels": False,
     }
-    reading["protocol"] = protocol.model_copy(update=WITHOUT_SUBGROUPS)
+    reading["protocol"] = protocol.without_subgroups()
     return read_scores(source, **reading)
 
 

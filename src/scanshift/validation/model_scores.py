@@ -26,6 +26,7 @@ from scanshift.scores.tables import ScoreTable, read_scores
 from scanshift.study.config import Compute
 from scanshift.study.hardware import Request
 from scanshift.study.networks import local_files
+from scanshift.study.protocol import Protocol
 from scanshift.study.settings import Encoder
 from scanshift.study.sheet import Slide
 from scanshift.validation.acceptance import score_rows
@@ -51,6 +52,9 @@ class ScoredSheet:
             raise InputError("With --model, the scores are the model's. Leave out --score.")
         self.sheet, self.reading, self.file, self.factory = Path(sheet), dict(reading), model, in_this_folder(factory)
         self.scorer = scorer = open_sheet(self.sheet, model or "", factory=factory, output=output, classes=classes)
+        # Subgroups are the sheet's, and scores that are computed again are read without them.
+        self.protocol = reading.get("protocol") or Protocol()
+        self.reading["protocol"] = self.protocol.without_subgroups()
         if len(scorer.classes) == 2 and not reading.get("positive"):
             self.reading["positive"] = scorer.classes[1]
         count = max(2, scorer.model.n_outputs)
@@ -69,7 +73,10 @@ class ScoredSheet:
 
     def table(self) -> ScoreTable:
         """Before `score`, with stand-in scores, which show the sheet's faults at once."""
-        table = read_scores(self.scorer.table(self.values).assign(correction=self.marks), **self.reading)
+        wanted, rows = {name.casefold() for name in self.protocol.subgroup_columns}, self.scorer.rows
+        subgroups = {name: rows[name].to_numpy() for name in rows if name.casefold() in wanted}
+        frame = self.scorer.table(self.values).assign(correction=self.marks, **subgroups)
+        table = read_scores(frame, **self.reading | {"protocol": self.protocol})
         return replace(table, name=str(self.sheet), notes=[self._reading(), *table.notes[1:]])
 
     def score(self) -> ScoreTable:
