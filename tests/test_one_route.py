@@ -21,7 +21,7 @@ JUDGED = Judged(["negative", "positive"], CUTOFF)
 SAME = ["verdict", "n_units", "n_cases", "n_changed", "n_failed", "changed", "changed_high", "more_needed", "level"]
 
 
-def random_table(rng, regions):
+def random_table(rng, regions, new_repeats):
     """All scans in a random order, and the first scans alone. Repeats are far noisier, so that using them shows."""
     n, by_date = rng.choice([30, 150]), rng.random() < 0.5
     slides = pd.DataFrame({"specimen": [f"s{i}" for i in range(n)], "patient": rng.integers(2 * n, size=n).astype(str)})
@@ -36,7 +36,7 @@ def random_table(rng, regions):
     old, new = scanned("old", 0, 0.95, 0), scanned("new", 0, 0.9, rng.choice([0.01, 0.01, 3]))
     new.loc[new["specimen"].isin(slides["specimen"][rng.random(n) < rng.choice([0.005, 0.04])]), "score"] = np.nan
     first = pd.concat([old, new])
-    later = pd.concat([scanned("old", 1, 0.5, 2), scanned("new", 1, 0.3, 2)]).merge(
+    later = pd.concat([scanned("old", 1, 0.5, 2), scanned("new", 1, 0.3 * new_repeats, 2)]).merge(
         first[["scanner", "specimen"]][::regions]
     )
     return pd.concat([first, later]).drop(columns="odds").sample(frac=1, random_state=rng), first
@@ -67,11 +67,12 @@ def test_accept_compare_and_a_study_give_one_verdict():
     seen, failed = set(), 0
     for seed in range(12):
         regions, joining = [(1, {}), (3, {"aggregate": "mean"}), (3, {"match": "region"})][seed % 3]
-        table, first = random_table(np.random.default_rng(seed), regions)
+        new_repeats = seed % 4 == 3  # these are checked for harm, and a study has none
+        table, first = random_table(np.random.default_rng(seed), regions, new_repeats)
         accepted = accept(table, reference="old", targets="new", cutoff=CUTOFF, **joining).tables["acceptance"]
         compared = compare_scanners(table, source="old", cutoff=CUTOFF, n_resamples=99, **joining).tables["acceptance"]
         studied = as_table("acceptance", by_study(first, "match" in joining)["acceptance"])
-        for other in (compared, studied):
+        for other in [compared] if new_repeats else [compared, studied]:
             pd.testing.assert_frame_equal(accepted[SAME], other[SAME], obj=f"seed {seed}")
         assert accepted["repeats_changed"][0] == pytest.approx(compared["repeats_changed"][0])
         seen, failed = seen | {accepted["verdict"][0]}, failed + accepted["n_failed"][0]

@@ -76,7 +76,8 @@ class ScoredSheet:
         wanted, rows = {name.casefold() for name in self.protocol.subgroup_columns}, self.scorer.rows
         subgroups = {name: rows[name].to_numpy() for name in rows if name.casefold() in wanted}
         frame = self.scorer.table(self.values).assign(correction=self.marks, **subgroups)
-        table = read_scores(frame, **self.reading | {"protocol": self.protocol})
+        reading: dict[str, Any] = self.reading | {"protocol": self.protocol}
+        table = read_scores(frame, **reading)
         return replace(table, name=str(self.sheet), notes=[self._reading(), *table.notes[1:]])
 
     def score(self) -> ScoreTable:
