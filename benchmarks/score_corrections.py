@@ -23,7 +23,7 @@ from scanshift.validation.cases import Cases
 
 CUTOFF = 0.192
 DRAWS = 200
-SIMULATIONS = 500
+SIMULATIONS = 1000
 
 
 def by_case(path: Path) -> dict[str, pd.DataFrame]:

@@ -141,6 +141,12 @@ def test_the_reports_commands_name_the_slide_where_the_study_finds_it(config, sl
     assert [shlex.split(line)[3] for line in commands(row, config)] == [slide, slide]
 
 
+def test_the_reports_commands_give_the_sheets_scale():
+    row = {"command": None, "example": "a.tif", "method": "network", "model_folder": "m", "folder": "c"}
+    predict, apply = commands(row | {"example_mpp": 0.25}, {"slides": "slides.csv"})
+    assert "--mpp 0.25" in predict and "--mpp 0.25 --format tiff" in apply
+
+
 def test_the_record_names_each_networks_weights_and_what_was_hashed_of_the_slides(lab):
     page = (lab.results / "report.html").read_text()
     record = page[page.index("Margins</th>") :]

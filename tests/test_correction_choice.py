@@ -19,6 +19,7 @@ from scanshift.correction.selection import (
     simplest_of_the_best,
 )
 from scanshift.correction.trial import try_corrections
+from scanshift.report.correction import sentence
 from scanshift.stats.calls import Rules
 from scanshift.transforms.base import Level
 from scanshift.validation.cases import Cases
@@ -132,10 +133,18 @@ def test_scores_tell_apart_two_candidates_whose_calls_are_the_same():
 
 
 def test_nearer_scores_that_keep_no_more_calls_are_not_stored():
-    reference = np.tile([-3.0, -0.1, 0.1, 3.0], 5)
+    reference = np.tile([-3.0, -0.1, 0.1, 3.0], 50)
     trial = tried_with(reference, np.where(reference == 0.1, -1, 3 * reference), ridge=reference + 0.2)
     assert trial.error(trial.choice.nested) < trial.error(trial.cases.new) / 10
     assert (trial.winner.name, trial.fit().method, trial.outcome) == ("none", "none", "nothing helps")
+
+
+def test_nearer_scores_are_stored_where_the_calls_are_too_few_to_tell():
+    reference = np.array([-3.0, -2, -1, -0.1, 0.1, 1, 2, 3])
+    trial = tried_with(reference, np.where(reference == 0.1, -1, 3 * reference), ridge=reference + 0.2)
+    assert (trial.winner.name, trial.loss("ridge"), trial.before.changed) == ("ridge", 1 / 8, 1 / 8)
+    (row,) = trial.findings(model="m", source="a", target="b", stored={})["correction_choices"]
+    assert "8 patients are too few to show that it keeps more calls" in sentence(row)
 
 
 def test_choices_within_folds_run_the_network_on_a_few_patches_of_each_patient():

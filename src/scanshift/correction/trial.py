@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,7 @@ from scanshift.validation.acceptance import acceptance_findings, judge
 from scanshift.validation.cases import Cases
 
 CHOICE = "choice"  # the row of the whole procedure
+CHANCE = 2  # standard errors
 UNPAIRED = (
     "The corrections of '{target}' were fitted without rescans. They make its cases look like the reference's, and so "
     "erase a real difference in prevalence too. No changed call can be counted. Prefer rescans: 60 are often enough."
@@ -156,6 +158,26 @@ def is_worth_trying(cases: Cases, rules: Rules) -> bool:
     return not cases.paired or bool(changed_calls(cases.reference, cases.new, rules)[has_score(cases.new)].any())
 
 
+def _helps(cases: Cases, rules: Rules, before: AcceptanceResult, nested: np.ndarray) -> bool:
+    """Whether choosing kept more calls, or brought the scores clearly nearer while calls are too few to show it.
+
+    Changed calls go roughly with the root of the error. Calls that fall short of that by more than chance show that
+    the scores came nearer only where it does not matter.
+    """
+    if judge(replace(cases, new=nested), rules).changed < before.changed - 1e-12:
+        return True
+    errors, both = squared_errors(cases.reference, cases.new), (cases.new, nested)
+    squares, changed = (
+        pd.DataFrame(np.column_stack(own).astype(float), columns=["before", "after"]).groupby(cases.units).mean()
+        for own in ([errors(own) for own in both], [changed_calls(cases.reference, own, rules) for own in both])
+    )
+    nearer, kept = (own["before"] - own["after"] for own in (squares, changed))
+    if before.verdict == Decision.PASS or not nearer.mean() > nearer.sem():
+        return False
+    promised = changed["before"].mean() * (1 - np.sqrt(squares["after"].mean() / squares["before"].mean()))
+    return bool(promised - kept.mean() < CHANCE * kept.sem())
+
+
 def _looks(results: Mapping[str, AcceptanceResult], winner: str, rules: Rules) -> int:
     """The k-th candidate that has not failed is judged at 5% / k².
 
@@ -211,12 +233,16 @@ def try_corrections(
         )
         return Trial(cases, rules, choice, before, choice.held_out, {})
 
-    def helps(nested: np.ndarray) -> bool:
-        return judge(replace(cases, new=nested), rules).changed < before.changed - 1e-12
-
     errors = squared_errors(cases.reference, cases.new)
     choice = choose_on_rescans(
-        candidates, cases.new, cases.units, errors, rescore=rescore, folds=folds, seed=seed, helps=helps
+        candidates,
+        cases.new,
+        cases.units,
+        errors,
+        rescore=rescore,
+        folds=folds,
+        seed=seed,
+        helps=partial(_helps, cases, rules, before),
     )
     winner = choice.winner.name
     rows = {

@@ -59,6 +59,12 @@ def _finding(row: Row) -> str:
             f"{method} brings the scores nearer to the reference's. It was fitted without rescans, so it also erases "
             "any real difference in prevalence, and cannot pass."
         )
+    if row["changed"] >= row["changed_before"]:
+        return (
+            f"{method} brings held-out scores clearly nearer to the reference's, but {patients} are too few to show "
+            f"that it keeps more {_calls(row)}: {before} change without it, and {_share(row['changed'])} with it. "
+            f"{VERDICTS[row['verdict']]}"
+        )
     already = " It also passes without one." if row["verdict_before"] == Decision.PASS else ""
     return (
         f"{method} takes changed {_calls(row)} from {before} to {_share(row['changed'])} (upper limit "
