@@ -50,7 +50,7 @@ MODULES = {
     "correction.in_use": "correction.deployment",
     "correction.materials": "pipeline.correction_inputs",
     "correction.module": "correction.pixel_module",
-    "correction.pictures": "pipeline.study_corrections",
+    "correction.pictures": "correction.inspection",
     "correction.pixels": "transforms.pixels",
     "correction.scanners": "pipeline.correction_inputs",
     "correction.scans": "correction.patch_samples",
