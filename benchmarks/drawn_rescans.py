@@ -14,12 +14,14 @@ from scanshift.scores.tables import read_scores
 from scanshift.stats import Decision
 from scanshift.stats.acceptance import cohort_of
 from scanshift.stats.calls import Rules
+from scanshift.stats.planning import is_met
 from scanshift.stats.sequential import DrawnTest
 from scanshift.stats.simulation import consecutive_size, consecutive_trials, drawn_trials, rescanned_as
 from scanshift.stats.stakes import Archive
 from scanshift.validation.cases import cases_of
 
 CUTOFF, ARCHIVE, SMALL_ARCHIVES, BATCHES = 0.192, 3000, (150, 300), (10, 30)
+FIRST_LOOKS = (0, 59, 124, 300)  # patients; 0 is --sequential from the start
 
 
 def milder(old: np.ndarray, new: np.ndarray, share: float, cutoff: float, among: np.ndarray) -> np.ndarray:
@@ -60,14 +62,29 @@ def drawn(test: DrawnTest, archive: int, batch: int, trials: int) -> str:
     return f"  archive of {archive}, rounds of {batch}: {shares}, after {found.slides.mean():.0f} rescans on average"
 
 
+def topped_up(first: int) -> float:
+    """The exact chance that 5% changed calls pass, if the series is judged sequentially after every later patient."""
+    chances, passed = np.ones(1), 0.0
+    for n in range(1, ARCHIVE + 1):
+        chances = np.convolve(chances, [0.95, 0.05])[: ARCHIVE // 20]
+        if n >= first:
+            hits = np.arange(len(chances))
+            met = is_met(hits, np.full(len(hits), n), 0.05, Rules(sequential=n > first))
+            passed, chances = passed + chances[met].sum(), chances * ~met
+    return float(passed)
+
+
 if __name__ == "__main__":
     cases = cases_of(read_scores(sys.argv[1], aggregate="mean"), "before", "after")
     trials, rng = int(sys.argv[2]) if sys.argv[2:] else 1000, np.random.default_rng(0)
     for name, test in scanners(cases.reference, cases.new).items():
-        print(name, *(drawn(test, ARCHIVE, batch, trials) for batch in BATCHES), sep="\n", flush=True)
+        batches = BATCHES[1:] if name.startswith("at the margin") else BATCHES  # these use up the archive, and are slow
+        print(name, *(drawn(test, ARCHIVE, batch, trials) for batch in batches), sep="\n", flush=True)
         if not name.startswith(("at the margin", "the real")):
             print(f"  consecutive patients for 80% power: {consecutive_size(test, 0.8, 10 * trials, rng)}")
         for size in SMALL_ARCHIVES if name in ("1% change", "2% change", "at the margin: 5% change") else ():
             print(*(drawn(test, size, batch, trials) for batch in BATCHES), sep="\n")
             passes = consecutive_trials(test, size, trials, rng).share(Decision.PASS)
             print(f"  all {size} rescanned, and judged once: {passes:.1%} pass", flush=True)
+    for first in FIRST_LOOKS:
+        print(f"a series at the margin, first judged at {first} without --sequential: {topped_up(first):.1%} pass")

@@ -1,7 +1,7 @@
 """Measure, explain and correct scanner shift in pathology models.
 
-`plan` sizes a validation, `accept` judges it, `correct` and `apply` mend a model, `monitor` watches scanners over
-time, and `compare` tests whether they differ. Each is imported when it is first asked for.
+`plan` sizes a validation, `draw` picks its slides, `accept` judges it, `correct` and `apply` mend a model, `monitor`
+watches scanners over time, and `compare` tests whether they differ. Each is imported when it is first asked for.
 """
 
 from importlib import import_module
@@ -12,13 +12,14 @@ from scanshift import moved
 from scanshift.base.errors import InputError
 from scanshift.base.release import __version__
 
-__all__ = ["InputError", "__version__", "accept", "apply", "compare", "correct", "monitor", "plan"]
+__all__ = ["InputError", "__version__", "accept", "apply", "compare", "correct", "draw", "monitor", "plan"]
 
 if TYPE_CHECKING:
     from scanshift.commands.accept import accept
     from scanshift.commands.apply import apply_correction as apply
     from scanshift.commands.compare import compare_scanners as compare
     from scanshift.commands.correct import correct
+    from scanshift.commands.draw import draw
     from scanshift.commands.monitor import monitor
     from scanshift.commands.plan import plan
 else:

@@ -146,4 +146,5 @@ class LeftOut(StrEnum):
     NOT_RESCANNED = "not rescanned"
     NOT_ON_REFERENCE = "not on the reference"
     NO_REFERENCE_SCORE = "no score on the reference"
+    NOT_FOUND = "not found"  # a drawn slide
     FITTED_ON = "used to fit the correction"

@@ -16,6 +16,7 @@ COMMANDS = (
     "example",
     "protocol",
     "plan",
+    "draw",
     "accept",
     "correct",
     "apply",

@@ -2,13 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from scanshift.base.columns import tables_of
+from scanshift.base.errors import InputError
+from scanshift.base.names import as_names
 from scanshift.base.rows.acceptance import AcceptanceTables
+from scanshift.base.rows.drawn import DrawnTables
 from scanshift.base.storage import merge, note, tagged
 from scanshift.base.tables import as_tables
+from scanshift.commands.accept_drawn import judge_drawn
 from scanshift.commands.judging import open_scores
 from scanshift.commands.publishing import digests_of, require_own_folder
 from scanshift.commands.recording import Outcome, write_record
@@ -50,6 +55,9 @@ def accept(
     max_loss: float | None = None,
     beyond_repeats: bool = False,
     looks: int | None = None,
+    sequential: bool = False,
+    drawn: str | Path | None = None,
+    not_found: str | Sequence[str] = (),
 ) -> Outcome:
     """Judge each new scanner in a score table against the reference.
 
@@ -76,6 +84,10 @@ def accept(
     max_loss : the sensitivity and specificity that may be lost. For other cases it is 0.05 unless given
     beyond_repeats : judge the excess over repeated scans on the reference
     looks : how many times the growing data will be tested (1)
+    sequential : judge consecutive rescans by a test that may be repeated as often as cases are added
+    drawn : the folder that `draw` wrote. `table` then holds all rescans so far, and the record goes there unless `out`
+        is given. While the verdict is undecided, its `to_rescan.csv` lists what to rescan next
+    not_found : drawn slides that could not be found, where the table has no score to say so
 
     Examples
     --------
@@ -84,21 +96,35 @@ def accept(
     'undecided'
     """
     protocol = settle(**locals())
-    if out is not None:
+    scoring: dict[str, Any] = {"model": model, "factory": factory, "output": output, "classes": classes}
+    if (out := drawn if out is None else out) is not None:
         require_own_folder(Path(out), "accept")
-    scored = open_scores(table, protocol, model=model, factory=factory, output=output, classes=classes)
-    others = None if archive is None else read_archive(archive, protocol)
-    sheet, parts = scored.sheet, [scored.notes, *map(note, warnings)]
-    parts += [scored.judged(own, target, others) for own in scored.models for target in scored.targets]
-    if sheet:
+    if drawn is None:
+        if not_found:
+            raise InputError("--not-found goes with --drawn. Otherwise, leave such slides out of the table.")
+        scored = open_scores(table, protocol, **scoring)
+        others = None if archive is None else read_archive(archive, protocol)
+        parts = [
+            scored.notes,
+            *(scored.judged(own, target, others) for own in scored.models for target in scored.targets),
+        ]
+        settings, facts = scored.settings, scored.facts
+    elif archive is not None:
+        raise InputError("Drawn rescans are judged against the archive that they were drawn from. Leave out --archive.")
+    else:
+        scored, parts, settings, facts = judge_drawn(table, Path(drawn), protocol, scoring, as_names(not_found))
+    parts[1:1] = map(note, warnings)
+    names = [*tables_of(AcceptanceTables), *(tables_of(DrawnTables) if drawn else ()), "notes"]
+    if sheet := scored.sheet:
         parts.append(tagged(sheet.findings(), model=scored.name, source=scored.reference))
-    tables = as_tables(merge(parts), [*tables_of(AcceptanceTables), "notes", *(["slide_scores"] if sheet else [])])
+    tables = as_tables(merge(parts), [*names, *(["slide_scores"] if sheet else [])])
     tables["notes"] = tables["notes"].drop_duplicates(ignore_index=True)
+    if out is None:
+        return Outcome(tables)
 
-    if out is not None:
-        read = [*(inputs or scored.inputs()), *([] if archive is None else digests_of(archive))]
-        provenance = record({"command": "accept"} | scored.settings, inputs=read) | scored.facts
-        if not inputs and not sheet:  # the scores came ready made, so no network or slide reader had a part in them
-            provenance["versions"] = {package: provenance["versions"][package] for package in USED_PACKAGES}
-        return write_record(tables, provenance, Path(out), sheet.pictures(tables["changed_calls"]) if sheet else [])
-    return Outcome(tables)
+    read = [*(inputs or scored.inputs()), *([] if archive is None else digests_of(archive))]
+    provenance = record({"command": "accept"} | settings, inputs=read) | facts
+    if not inputs and not sheet:  # the scores came ready made, so no network or slide reader had a part in them
+        provenance["versions"] = {package: provenance["versions"][package] for package in USED_PACKAGES}
+    pictures = sheet.pictures(tables["changed_calls"]) if sheet and not drawn else []
+    return write_record(tables, provenance, Path(out), pictures)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -152,6 +152,13 @@ def _of_model(table: ScoreTable, protocol: Protocol) -> ScoreTable:
     return models.get(protocol.name or "", table)
 
 
+def _score_only(sheet: "ScoredSheet", reference: str, side: str) -> None:
+    """Spare the model the other side's files. If there are none of this side, reading the table says so."""
+    rows = sheet.scorer.rows
+    if (kept := ((rows["scanner"] == reference) == (side == "reference")).to_numpy()).any():
+        sheet.scorer, sheet.values = replace(sheet.scorer, rows=rows[kept]), sheet.values[kept]
+
+
 def open_scores(
     source: str | Path | pd.DataFrame,
     protocol: Protocol,
@@ -160,24 +167,36 @@ def open_scores(
     factory: str | None = None,
     output: str = "auto",
     classes: str | Sequence[str] = (),
+    sides: Literal["both", "reference", "new"] = "both",
 ) -> Scored:
-    """Read a table by its protocol, and apply its correction. A `model` runs only once all else is checked."""
+    """Read a table by its protocol, and apply its correction. A `model` runs only once all else is checked.
+
+    Of an archive, only the `reference` is read. A table of drawn rescans needs only the `new` scanners.
+    """
     reference, sheet, warnings = protocol.reference, None, []
     if reference is None:
         raise InputError("Name the scanner in use with --reference, or give a --protocol that does.")
     stored = load_corrections(protocol.correction) if protocol.correction else None
     reading = protocol.reading() | {"for_verdict": True}
+    if sides != "both":  # then a scan that is absent says nothing
+        reading["scanners"] = [reference] if sides == "reference" else protocol.targets
+        reading["protocol"] = protocol.model_copy(update={"reference": None})
     if model or factory:
         from scanshift.validation.model_scores import ScoredSheet  # imports torch
 
         sheet = ScoredSheet(source, reading, model, factory, output, as_names(classes))
+        if sides == "reference" or (sides == "new" and not protocol.beyond_repeats):
+            _score_only(sheet, reference, sides)
     elif output != "auto" or classes:
         raise InputError("--output and --classes describe a --model.")
     table = _of_model(sheet.table() if sheet else read_scores(source, **reading), protocol)
     named_after = model or ("model" if isinstance(source, pd.DataFrame) else source)
     in_table = table.about["model"].iloc[0] if table.about["model"].nunique() == 1 else ""
     name = protocol.name or in_table or Path(named_after).name.partition(".")[0] or "model"
-    scored = Scored(source, protocol, table, reference, targets_of(table, reference), name, sheet, {}, stored)
+    targets = targets_of(table, reference) if sides == "both" else [own for own in table.scanners if own != reference]
+    if sides == "new" and not targets:
+        raise InputError(f"{table.name} has scores of '{reference}' alone. Give those of the new scanner.")
+    scored = Scored(source, protocol, table, reference, targets, name, sheet, {}, stored)
     for own in scored.models:
         require_calls(table, scored.rules_of(own))
     if sheet:
@@ -186,12 +205,12 @@ def open_scores(
     for own, scans in replace(scored, table=table).models.items():
         rules, keys = scored.rules_of(own), protocol.of_model(scans.about["model"].iloc[0] or own)
         _require_scale(scans, rules, numbered=bool(keys.grades and not keys.cutoffs))
-        warnings += about_rules(
-            scans, rules.cutoffs.tolist(), rules.tolerance, has_range=bool(keys.range or keys.grades)
-        )
+        if sides != "new":
+            has_range = bool(keys.range or keys.grades)
+            warnings += about_rules(scans, rules.cutoffs.tolist(), rules.tolerance, has_range=has_range)
     if stored and len(scored.models) > 1:
         raise InputError(f"A correction is for one model, and {table.name} has several. Choose it with --name.")
-    if stored:
+    if stored and targets:
         table = with_correction(table, stored, reference, scored.targets, from_features=bool(sheet))
     notes = merge([*(note(text, warning=False) for text in table.notes), *map(note, warnings + table.warnings)])
     return replace(scored, table=table, notes=notes)

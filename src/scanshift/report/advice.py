@@ -60,7 +60,7 @@ SECOND_LOOK = (
 )
 GO_SEQUENTIAL = (
     "So go on with the sequential test, which may be repeated as often as cases are added: give --sequential, or "
-    "`sequential: true` in a protocol."
+    "`sequential: true` in a protocol. The risk then stays below 7%, and would have stayed at 5% from the start."
 )
 PLAN_LOOKS = "Next time, say at the start how often you will judge it, such as twice with --looks 2."
 LATER_LOOK = "The limits allow for judging this series {looks} times in all, this one included."

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 SERIES_STAKES = np.array([0.98, 0.8, 0.55, 0.3, 0.12, 0.04])  # of the most that could be lost; the wealth is split
-SUSPICIOUS = 1.645  # standard errors beyond the margin, at which a check holds back a pass
+SUSPICIOUS = 1.0  # standard errors beyond the margin, at which a check holds back a pass
 HALVINGS = 20  # so a limit is rounded outwards, by a millionth of its range at most
 
 

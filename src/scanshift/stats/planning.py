@@ -1,20 +1,22 @@
-"""How many patients an acceptance test needs. Power is summed over every outcome, not simulated."""
+"""How many patients an acceptance test needs. Power is summed over every outcome where that can be done."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from math import ceil, floor, sqrt
+from math import ceil, floor, log, sqrt
 
 import numpy as np
 from scipy.special import bdtr, gammaln, xlog1py, xlogy
 
 from scanshift.base.errors import InputError
+from scanshift.stats.betting import SERIES_STAKES, log_mean
 from scanshift.stats.calls import MAX_CHANGED, MAX_CHANGED_PER_CALL, MAX_LOSS, Rules
 from scanshift.stats.limits import Difference, Share
 
 POWER = 0.8
 MAX_PATIENTS = 100_000
+TRIALS = 10_000  # of a simulated power, whose standard error is then 0.4 points
 LOOK_BACK = 100  # power rises in steps, so sizes this far below the first one found are tried too
 
 
@@ -118,7 +120,8 @@ def plan_rescans(
     ----------
     expected_changed : the share of calls that you expect to change
     positive_share : the share of cases that the reference calls positive; None for a measurement without calls
-    expected_changed_positive : the share of positive calls that you expect to change, if it is not the same
+    expected_changed_positive : the share of positive calls that you expect to change. By default as many
+        slides change in each direction, as noise has it, which is hard on the rarer call
     max_changed, max_changed_per_call, looks : as in `acceptance_test`. The plan is for the last look
 
     >>> plan_rescans(0.01, 0.3).n
@@ -139,7 +142,8 @@ def plan_rescans(
 
     else:
         _require_shares(positive_share=positive_share)
-        in_positives = expected_changed if expected_changed_positive is None else expected_changed_positive
+        balanced = expected_changed / 2 / positive_share
+        in_positives = balanced if expected_changed_positive is None else expected_changed_positive
         in_negatives = round((expected_changed - positive_share * in_positives) / (1 - positive_share), 12)
         if min(in_positives, in_negatives) < 0 or not max(in_positives, in_negatives) < max_changed_per_call:
             raise InputError(
@@ -153,6 +157,59 @@ def plan_rescans(
     found = _enough(power_of, power, 64)
     n = next(size for size in range(max(1, found - LOOK_BACK), found + 1) if power_of(size) >= power)
     return RescanPlan(n, power_of(n), allowed_changes(n, max_changed, rules.alpha))
+
+
+def changes_by_call(shares: Sequence[float], expected_changed: float) -> np.ndarray:
+    """The rate of change within each call, if as many slides cross each cut-off, and as many in each direction.
+
+    >>> changes_by_call([0.95, 0.05], 0.01).round(3).tolist()
+    [0.005, 0.1]
+    """
+    neighbours = np.array([1, *[2] * (len(shares) - 2), 1])
+    return expected_changed * neighbours / neighbours.sum() / np.asarray(shares)
+
+
+def margins_by_call(n_calls: int, rules: Rules) -> np.ndarray:
+    own = (rules.max_to_positive, rules.max_to_negative) if n_calls == 2 else (None,) * n_calls
+    return np.array([margin or rules.max_changed_per_call for margin in own])
+
+
+def is_met(hits: np.ndarray, n: np.ndarray, margin: np.ndarray | float, rules: Rules) -> np.ndarray:
+    """Whether the upper limit of each count of whole patients is within its margin."""
+    if not rules.sequential:
+        return bdtr(hits, n, margin) <= rules.alpha
+    kept = np.log1p(np.multiply.outer(margin / (1 - margin), SERIES_STAKES))
+    return log_mean((n - hits)[..., None] * kept + hits[..., None] * np.log1p(-SERIES_STAKES)) >= -log(rules.alpha)
+
+
+def plan_calls(
+    shares: Sequence[float], changed: np.ndarray, major: np.ndarray, rules: Rules, power: float = POWER
+) -> RescanPlan:
+    """As `plan_rescans`, for any number of calls and any of a protocol's margins. The power is simulated.
+
+    Parameters
+    ----------
+    shares : of the reference's calls
+    changed, major : for each call, the share of its cases that change, and that have a major change
+    rules : with named grades, the criteria are those of major changes
+    """
+    _require_shares(power=power)
+    kinds = np.asarray(shares) / np.sum(shares) * np.array([major, changed - major, 1 - changed])
+    overall = rules.max_any_grade if rules.grades else rules.max_changed
+
+    def power_of(n: int) -> float:
+        counts = np.random.default_rng(0).multinomial(n, kinds.ravel(), TRIALS).reshape(TRIALS, *kinds.shape)
+        majors, changes, everyone = counts[:, 0], counts[:, :2].sum(axis=1), np.full(TRIALS, n)
+        met = is_met(changes.sum(axis=1), everyone, overall, rules)
+        if rules.grades:
+            met &= is_met(majors.sum(axis=1), everyone, rules.max_major, rules)
+        if len(shares) > 1:
+            margins = margins_by_call(len(shares), rules)
+            met &= is_met(majors if rules.grades else changes, counts.sum(axis=1), margins, rules).all(axis=1)
+        return float(met.mean())
+
+    n = _enough(power_of, power, 64)
+    return RescanPlan(n, power_of(n), int(is_met(np.arange(n + 1), np.full(n + 1, n), overall, rules).sum()) - 1)
 
 
 def plan_labelled(

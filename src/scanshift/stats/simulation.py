@@ -10,6 +10,7 @@ from scipy.special import betainc, expit, softmax
 from scanshift.base.acceptance_terms import Decision, Kind
 from scanshift.base.errors import InputError
 from scanshift.stats.acceptance import acceptance_test
+from scanshift.stats.betting import Series
 from scanshift.stats.calls import changed_calls
 from scanshift.stats.criteria import ScannerCases
 from scanshift.stats.drawing import Game, next_round, play_round
@@ -104,13 +105,17 @@ def consecutive_trials(test: DrawnTest, n_patients: int, trials: int, rng: np.ra
 
 def consecutive_size(test: DrawnTest, power: float, trials: int, rng: np.random.Generator) -> int | None:
     """About the fewest consecutive patients who meet all criteria with the chance `power`, if any number does."""
-    changes, bets, alpha = test.changes(), test.bets, test.archive.rules.alpha
+    changes, bets, rules = test.changes(), test.bets, test.archive.rules
     values, covered = changes.worst[:, bets.needed], changes.covered[:, bets.needed]
     terms = np.hstack([covered, values.clip(0), -values.clip(None, 0), values**2])
     kinds, counts = np.unique(terms, axis=0, return_counts=True)
 
     def met(bet: int, n: np.ndarray, up: np.ndarray, down: np.ndarray, squares: np.ndarray) -> np.ndarray:
-        margin = bets.margin[bet]
+        margin, alpha = bets.margin[bet], rules.alpha
+        if rules.sequential:
+            values = np.array([-1.0, 0.0, 1.0])  # with fractions spread to the ends, which asks for slightly more
+            series = [Series(values, np.array(own), -1, 1) for own in zip(down, n - up - down, up, strict=True)]
+            return np.array([tally.within(margin, alpha) for tally in series])
         if not bets.signed[bet]:
             return betainc(up + 1, np.maximum(n - up, TINY), margin) >= 1 - alpha
         if test.asked[bets.question[bet]].kind == Kind.BIAS:

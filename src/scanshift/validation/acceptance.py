@@ -37,7 +37,7 @@ CHECKED = dict.fromkeys(Kind, "a share of changed calls") | {
 }
 
 
-def _with_usable_labels(cases: Cases, rules: Rules) -> Cases:
+def with_usable_labels(cases: Cases, rules: Rules) -> Cases:
     """Labels count only where they name the calls. Without them, rescans are judged all the same."""
     given = [labels for labels in (cases.labels, cases.new_labels) if labels is not None]
     if not given:
@@ -58,7 +58,7 @@ def _with_usable_labels(cases: Cases, rules: Rules) -> Cases:
 
 def judge(cases: Cases, rules: Rules) -> AcceptanceResult:
     """`acceptance_test` on these cases."""
-    cases, borderline = _with_usable_labels(cases, rules), borderline_of(cases, rules)
+    cases, borderline = with_usable_labels(cases, rules), borderline_of(cases, rules)
     return acceptance_test(
         cases.reference,
         cases.new,
@@ -250,7 +250,7 @@ def findings_of(
     target: str,
 ) -> Findings:
     """The same for the result of any test on these cases, such as the sequential one."""
-    cases, patients_named = _with_usable_labels(cases, rules), bool((cases.units != cases.specimens).any())
+    cases, patients_named = with_usable_labels(cases, rules), bool((cases.units != cases.specimens).any())
     level = "patch" if cases.patches else "slide"
     if rules.by_patient:
         cases = replace(_of_patients(cases, rules), patches=False)

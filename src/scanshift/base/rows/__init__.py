@@ -13,6 +13,7 @@ from scanshift.base.rows.attachments import Attachments
 from scanshift.base.rows.calibration import CalibrationTables
 from scanshift.base.rows.cohort import CohortTables
 from scanshift.base.rows.correction import CorrectionTables
+from scanshift.base.rows.drawn import DrawnTables
 from scanshift.base.rows.features import FeatureTables
 from scanshift.base.rows.matched import MatchedTables
 from scanshift.base.rows.monitoring import MonitoringTables
@@ -32,5 +33,5 @@ class ShiftTables(
     """The tables that every study and `compare` write, be they empty."""
 
 
-class Findings(ShiftTables, CalibrationTables, SeedTables, MonitoringTables, Attachments, total=False):
+class Findings(ShiftTables, CalibrationTables, SeedTables, MonitoringTables, DrawnTables, Attachments, total=False):
     """What an analysis found: rows, by the name of the table that they belong to."""
