@@ -9,7 +9,7 @@ import pytest
 import yaml
 from in_process import unpack
 
-from scanshift.base.storage import read_findings, read_frame
+from scanshift.base.storage import read_findings, read_frame, read_json
 from scanshift.base.tables import matrix, read_tables
 from scanshift.cli import main
 from scanshift.correction.folder import load_corrections
@@ -77,9 +77,16 @@ def test_a_study_of_3f3063a_runs_to_its_end_and_nothing_is_encoded_or_trained_ag
     lab = new_lab()
     (unpack("3f3063a", tmp_path) / "slides").rename(lab.folder)
     before, distances = stored_work(lab.results), lab.table("mmd")["distance"]
+    (matched,) = lab.results.glob(".records/agreement/cs2/*.entries")
+    scored = set(read_json(matched)["entries"])
     ran = {job.split()[0] for job in lab.run("tables")}
     assert "aggregate" in ran and ran.isdisjoint(kind.rule for kind in in_process.COSTLY)
-    assert stored_work(lab.results) == before and "are as before, and are kept" in lab.log
+    # The release did not score the offset patches that give the floor of registration. All that it scored is used.
+    scored_now = set(read_json(matched)["entries"])
+    floor = {lab.results / "cache" / name for name in scored_now - scored}
+    assert scored <= scored_now and len(floor) < len(scored)
+    assert {file: time for file, time in stored_work(lab.results).items() if file not in floor} == before
+    assert "are as before, and are kept" in lab.log
     assert list(lab.table("mmd")["distance"]) == pytest.approx(list(distances))
 
 
@@ -105,3 +112,20 @@ def test_corrections_of_3f3063a_correct_as_they_did(tmp_path, monkeypatch):
     patches = np.load("patches.npz")
     now = load_corrections("gt450").corrections["gt450"].transform(patches["given"]).astype(int)
     assert np.abs(now - patches["gt450"]).max() <= 1 < np.abs(now - patches["given"]).max()
+
+
+def test_a_folder_of_3f3063a_is_taken_over_again_if_its_keys_are_lost(tmp_path, monkeypatch):
+    monkeypatch.chdir(unpack("3f3063a", tmp_path) / "slides")
+    in_process.run(in_process.start()[0], in_process.COSTLY)
+    Path("results/.records/keys.json").write_bytes(b"")
+    assert in_process.run(in_process.start()[0], in_process.COSTLY) == set()
+
+
+def test_nothing_is_freed_in_a_folder_whose_last_run_left_no_list(tmp_path, monkeypatch):
+    monkeypatch.chdir(unpack("3f3063a", tmp_path) / "slides")
+    study = yaml.safe_load(Path("study.yaml").read_text())
+    del study["models"]["tuned"]
+    Path("study.yaml").write_text(yaml.safe_dump(study))
+    before = stored_work(Path("results"))
+    main(["cache", "study.yaml", "--free"])
+    assert stored_work(Path("results")) == before

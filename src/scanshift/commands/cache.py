@@ -39,9 +39,9 @@ def survey(study_file: Path, scripts: Path) -> Holdings:
         raise InputError(*study.sheet.errors)
     planner = Planner(study, scripts, Request(study.config.compute))
     recorded, ran = set(recorded_outputs()), last_run()
-    if ran is None and recorded:
-        raise InputError(f"What the last run in {Path.cwd()} used is not known. Run the study once, and then this.")
-    wanted = {path for job in planner.used_jobs() for path in job.all_outputs()} | (ran or set())
+    if ran is None:  # as after a run of an earlier release, which may have used any of it
+        return Holdings([], [], [], _files([slide_cache.FOLDER]))
+    wanted = {path for job in planner.used_jobs() for path in job.all_outputs()} | ran
     left = sorted(recorded - wanted)
     used = {name for path in wanted for name in entries_of([path])}
     of_those_left = {name for path in left for name in entries_of([path])}

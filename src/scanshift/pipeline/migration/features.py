@@ -39,7 +39,8 @@ class EarlierFeatures:
 
 def earlier_features(encoder: str, scanner: str, index: pd.DataFrame) -> EarlierFeatures | None:
     files = earlier(paths.FEATURES.at(encoder=encoder, scanner=scanner)), earlier(paths.PIXELS.at(scanner=scanner))
-    if not all(file.exists() for file in files):
+    try:
+        features, pixels = read_frame(files[0]), PixelStore(files[1])
+    except (OSError, ValueError, EOFError):  # there are none, or they are damaged
         return None
-    features, pixels = read_frame(files[0]), PixelStore(files[1])
     return EarlierFeatures(features, pixels, index) if len(features) == len(pixels) else None
