@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from math import ceil
 
 import numpy as np
+from scipy.special import stdtrit
 
 from scanshift.base.rows.monitoring import Alarm, ChartPoint, Monitored, OddDay
 from scanshift.monitoring.scans import date_text
@@ -14,18 +15,8 @@ from scanshift.stats.charts import control_limit, scan
 LONGEST = 2  # a stretch, in baselines. Beyond that, the baseline's own noise is most of what is left
 CALM = 0.5  # of the limit, under which an alarm has ended
 DOUBTFUL_FREEDOM = 8  # at least, for blocks on slight evidence: most of their variance is that of their many days
-# Blocks on slight evidence must not hide a shift of so many standard deviations that lasts for so many days with scans,
-# and that would be so many standard errors if days were independent.
-LARGE, LASTING, CLEAR = 0.5, 30, 3.5
-
-
-def _never_missed(signal: Signal) -> float:
-    """A few weeks leave their variance so uncertain that the limit may lie out of sight. This shift passes it."""
-    noise = signal.noise
-    if not signal.doubtful or noise.is_share:
-        return np.inf
-    variance = noise.of_day + noise.of_case / noise.cases_a_day
-    return max(LARGE, CLEAR * np.sqrt(variance * (1 / noise.n_days + 1 / LASTING)))
+LARGE, LASTING = 0.5, 30  # a shift in standard deviations, and days with scans: a rough baseline must not hide these
+ROUGH = 0.7  # standard deviations that a baseline of independent days needs to pass its limit
 
 
 @dataclass(frozen=True)
@@ -36,20 +27,40 @@ class Promise:
     horizon: int = 1000
     days: int = 90
 
-    def limit(self, signal: Signal, share: float) -> float:
+    def _looks(self, signal: Signal) -> int:
         """A chart is read once on each day that has scans."""
-        noise, chance = signal.noise, self.false_alarm * share
-        looks = 10 * ceil(max(self.horizon / noise.cases_a_day, self.days) / 10)
+        return 10 * ceil(max(self.horizon / signal.noise.cases_a_day, self.days) / 10)
+
+    def limit(self, signal: Signal, share: float) -> float:
+        noise, chance, looks = signal.noise, self.false_alarm * share, self._looks(signal)
         shortest = max(1, int(signal.shortest / noise.cases_a_day))
         freedom = noise.n_blocks - 1
         if signal.doubtful:
             freedom = max(freedom, min(DOUBTFUL_FREEDOM, noise.n_days - 1))
         return control_limit(chance, looks, freedom, shortest)
 
-    def detectable(self, signal: Signal) -> float:
+    def _at_limit(self, signal: Signal) -> float:
         """The shift that puts the longest stretch at the limit."""
-        at_limit = self.limit(signal, signal.share) * signal.noise.error * np.sqrt(1 + 1 / LONGEST)
-        return float(min(at_limit, _never_missed(signal)))
+        return float(self.limit(signal, signal.share) * signal.noise.error * np.sqrt(1 + 1 / LONGEST))
+
+    def never_missed(self, signal: Signal) -> float | None:
+        """A lasting shift of the cases that is an alarm too, where a few weeks or wild days put the limit far out.
+
+        It is large, and beyond chance if days are independent. One window has fewer chances than all stretches have.
+        """
+        noise, at_limit = signal.noise, self._at_limit(signal)
+        is_rough = signal.doubtful or (noise.n_blocks == noise.n_days and at_limit > ROUGH)
+        if not is_rough or not signal.view or noise.is_share:
+            return None
+        chances = 3 * self._looks(signal) / LASTING  # a moving window has about three in its own length
+        clear = -stdtrit(noise.n_days - 1, self.false_alarm * signal.share / chances / 2)
+        variance = (noise.of_day + noise.of_case / noise.cases_a_day) * (1 / noise.n_days + 1 / LASTING)
+        shift = max(LARGE, float(clear * np.sqrt(variance)))
+        return shift if shift < at_limit else None
+
+    def detectable(self, signal: Signal) -> float:
+        """The lasting shift that is found about half the time."""
+        return self.never_missed(signal) or self._at_limit(signal)
 
 
 @dataclass
@@ -146,7 +157,7 @@ def chart(signal: Signal, promise: Promise, found: Watched, *, rises_only: bool 
     if signal.since:
         days, share = noise.temper(signal.since), noise if noise.is_share else None
         statistics, starts = scan(days, LONGEST * noise.n_blocks, signal.shortest, share)
-        if (large := _never_missed(signal)) <= promise.detectable(signal):
+        if large := promise.never_missed(signal):
             lasting = limit / large * np.convolve(days.shift, np.ones(LASTING))[: len(statistics)] / LASTING
             statistics = np.where(np.abs(lasting) > np.abs(statistics), lasting, statistics)
         statistics = statistics.clip(min=0) if rises_only else statistics

@@ -95,8 +95,8 @@ def states(results: Results) -> Iterator[Block]:
     cells = [[name_of(row), row["finding"], shown(row["last_date"]), in_brief(row, alarms)] for row, alarms in lines]
     yield Table(f"As of {config['as_of']}", ["scanner", "state", "last scan", "in brief"], cells)
     yield (
-        f"The baseline ends on {config['baseline_until']}. Where nothing has changed, the chance of any alarm on one "
-        f"of these lines is at most {100 * config['false_alarm']:g}% within {config['horizon']:,} cases or "
+        f"The first baseline ends on {config['baseline_until']}. Where nothing has changed, the chance of any "
+        f"alarm on a line is at most {100 * config['false_alarm']:g}% within {config['horizon']:,} cases or "
         f"{config['horizon_days']:,} days, whichever is longer, however often this is run."
     )
     for row, alarms in lines:

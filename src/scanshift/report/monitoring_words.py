@@ -24,15 +24,15 @@ CONTROLS = {
 }
 NEXT = {
     State.UNCLEAR: f"{RESCAN} Those rescans also show whether it was the scanner. {CLOSE}",
-    State.CASES: f"Look at the case mix and the staining. {CLOSE} If the change is meant to last, write `new baseline` "
-    "in its column `then`.",
+    State.CASES: f"Look at the case mix and the staining. {CLOSE} If the change is meant to last, write 'new baseline' "
+    "in its column 'then'.",
     State.FAILING: f"Find out why scans give no score, and see that those cases were read. {CLOSE}",
     State.SILENT: "See whether the scanner is in use, and whether its scores reach this table. If it has left service, "
-    "add a row to the file of --closed: scanner, date, reason, action, and `retired` in the column `then`.",
+    "add a row to the file of --closed: scanner, date, reason, action, and 'retired' in the column 'then'.",
     State.FEWER: f"See whether all its scans reach this table. {CLOSE} If the lower number is meant to last, write "
-    "`new baseline` in its column `then`.",
+    "'new baseline' in its column 'then'.",
     State.NOT_WATCHED: "Choose a baseline with more of its cases and days. To give it one of its own, add a row to the "
-    "file of --closed with `new baseline` in the column `then`.",
+    "file of --closed with 'new baseline' in the column 'then'.",
     State.NEW_BASELINE: "Keep scanning control slides, so that the new baseline holds them too.",
     State.RETIRED: "Nothing.",
 }
