@@ -1,7 +1,8 @@
 """Measure, explain and correct scanner shift in pathology models.
 
-`plan` sizes a validation, `draw` picks its slides, `accept` judges it, `correct` and `apply` mend a model, `monitor`
-watches scanners over time, and `compare` tests whether they differ. Each is imported when it is first asked for.
+`protocol` says what a validation asks, `plan` sizes it, `draw` picks its slides and `accept` judges it. `correct` and
+`apply` mend a model, `monitor` watches scanners over time, and `compare` tests whether they differ. Each is imported
+when it is first asked for.
 """
 
 from importlib import import_module
@@ -12,7 +13,7 @@ from scanshift import moved
 from scanshift.base.errors import InputError
 from scanshift.base.release import __version__
 
-__all__ = ["InputError", "__version__", "accept", "apply", "compare", "correct", "draw", "monitor", "plan"]
+__all__ = ["InputError", "__version__", "accept", "apply", "compare", "correct", "draw", "monitor", "plan", "protocol"]
 
 if TYPE_CHECKING:
     from scanshift.commands.accept import accept
@@ -22,9 +23,10 @@ if TYPE_CHECKING:
     from scanshift.commands.draw import draw
     from scanshift.commands.monitor import monitor
     from scanshift.commands.plan import plan
+    from scanshift.commands.protocol import draft_protocol as protocol
 else:
-    # In their own modules, `apply` is a generator and `compare` returns a bare table.
-    _OWN_NAMES = {"apply": "apply_correction", "compare": "compare_scanners"}
+    # In their own modules, `apply` is a generator, `compare` returns a bare table, and `protocol` is a parameter.
+    _OWN_NAMES = {"apply": "apply_correction", "compare": "compare_scanners", "protocol": "draft_protocol"}
 
     def __getattr__(name: str) -> object:
         """A public function, or a module such as `stats` by any name that it has had."""
