@@ -200,10 +200,11 @@ def judge_drawn(
     if strangers := [specimen for specimen in not_found if specimen not in shown.index]:
         raise InputError(f"--not-found: the archive has no slide {listing(strangers)}.")
     parts, n_listed = [scored.notes, *scans.compare(walk)], len(state.rounds)
+    is_the_archive = not scored.sheet and scored.inputs()[-1]["sha256"] == state.exports[-1]["sha256"]
 
     rescans, absent = scans.of_round(walk)
     while walk.round and not absent:
-        state.rounds[-1]["known_before"] = len(state.rounds) > n_listed
+        state.rounds[-1]["known_before"] = len(state.rounds) > n_listed or is_the_archive
         walk.complete(rescans)
         walk.list_next(date.today().isoformat())
         rescans, absent = scans.of_round(walk)
