@@ -17,6 +17,7 @@ test-slurm: install
 # Needs a GPU, and downloads nothing.
 gpu-check: install
 	SCANSHIFT_REAL_CARD=1 pytest tests/test_card.py
+	python benchmarks/card.py --check --out gpu-check.json
 	python benchmarks/networks.py --check
 
 lint: install

@@ -13,17 +13,21 @@ from pretend_card import CUDA, pretend_card
 from torch import nn
 
 from scanshift.base.errors import InputError
+from scanshift.base.slide_cache import SlideCache
 from scanshift.base.storage import write_json
 from scanshift.base.tables import with_matrix
 from scanshift.calibration.arms import Augmentation
 from scanshift.calibration.inspection import grad_cam
 from scanshift.calibration.translator import Translator
 from scanshift.correction.pixel_module import in_front_of
+from scanshift.demo.examples import write_model
 from scanshift.models import cards
 from scanshift.models.device import CPU, Device, claim, settled, validated_in
 from scanshift.models.feeding import Feeder
 from scanshift.models.inference import recording, run
 from scanshift.models.loaders import open_network
+from scanshift.models.programs import open_program
+from scanshift.models.runner import Runner
 from scanshift.models.slide_level.bags import Bag, Bags
 from scanshift.models.slide_level.models import SlideModel, open_model
 from scanshift.models.slide_level.training import train_attention
@@ -32,10 +36,12 @@ from scanshift.models.weights import fetch
 from scanshift.pipeline.conclusions import conclude
 from scanshift.shift.discriminator import pad
 from scanshift.shift.result_warnings import device_warnings
+from scanshift.slides import read_ahead
 from scanshift.slides.arrays import PixelStore
+from scanshift.slides.streaming import Stream
 from scanshift.study.calibration import Gan
 from scanshift.study.config import Compute, Pad
-from scanshift.study.hardware import Request
+from scanshift.study.hardware import Request, has_onnx_for_cards
 from scanshift.study.settings import Encoder, Model, Trainable
 from scanshift.study.sheet import Slide
 from scanshift.transforms.pixels import ColourAndSpectrum
@@ -110,6 +116,34 @@ def test_each_kind_of_classifier_learns(kind, bf16, store, tmp_path):
         assert (run(classifier, inputs, device).argmax(axis=1) == LABELS).mean() > 0.9
         if kind == "tuned":
             assert np.isfinite(grad_cam(classifier, PATCHES[:2], device)).all()
+
+
+def test_slides_stream_to_the_card_through_one_buffer_and_give_the_cpus_features(tmp_path, monkeypatch):
+    class Slides(Stream):
+        def describe(self, path, rows):
+            return path
+
+        def decode(self, path, rows):
+            return iter(PATCHES[rows])
+
+    monkeypatch.setattr(read_ahead, "MAX_CHUNK", 4)  # so that the buffer is written over several times
+    paths = np.repeat(["a", "b"], [30, 18])
+    slides, encoder = Slides(pd.DataFrame({"path": paths, "specimen": paths}), PATCHES.shape), open_network(TINY)
+    wanted = run(encoder, PATCHES, CPU)
+    with card() as device:
+        runner = Runner(slides, device, SlideCache(tmp_path), threads=2)
+        assert_alike(runner.outputs(runner.register(encoder, tmp_path)), wanted)
+        assert_alike(run(encoder, slides, device, threads=2), wanted)
+    assert runner.pace.on_a_card and runner.pace.patches == 48
+
+
+def test_onnx_runs_on_the_card_or_says_why_not(tmp_path, caplog):
+    write_model(tmp_path / "model.onnx")
+    program = open_program(tmp_path / "model.onnx")
+    with card() as device:
+        program(torch.ones(5, 16, device=device.where))
+    assert program.is_on_a_card == (IS_REAL and has_onnx_for_cards())
+    assert program.is_on_a_card != ("runs on the CPU" in caplog.text)
 
 
 def test_augmentation_stays_on_the_card():

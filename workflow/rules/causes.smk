@@ -14,9 +14,9 @@ rule find_causes:
         ENV
     threads: THREADS
     resources:
-        **needs.on_gpu,
+        **placed(FindCauses),
         mem_mb=NETWORK_MEMORY,
-        runtime=needs.minutes(30, per_gb=3),
+        runtime=with_onnx(FindCauses, needs.minutes(30, per_gb=3)),
     params:
         **spec(FindCauses),
     script:

@@ -12,9 +12,9 @@ rule encode:
         Encode.log(),
     conda:
         ENV
-    threads: encoding_threads
+    threads: encoding_threads(Encode)
     resources:
-        **needs.on_gpu,
+        **placed(Encode),
         mem_mb=sized(Encode, needs.encoding_memory),
         runtime=sized(Encode, needs.encoding_minutes),
     params:
@@ -32,9 +32,9 @@ rule encode_tissue:
         EncodeTissue.log(),
     conda:
         ENV
-    threads: encoding_threads
+    threads: encoding_threads(EncodeTissue)
     resources:
-        **needs.on_gpu,
+        **placed(EncodeTissue),
         mem_mb=sized(EncodeTissue, needs.encoding_memory),
         runtime=sized(EncodeTissue, needs.encoding_minutes),
     params:
@@ -77,11 +77,11 @@ rule encode_sample:
         encoder=wanted_by(EncodeSample, "encoder"),
     conda:
         ENV
-    threads: THREADS
+    threads: encoding_threads(EncodeSample)
     resources:
-        **needs.on_gpu,
+        **placed(EncodeSample),
         mem_mb=NETWORK_MEMORY,
-        runtime=needs.minutes(20, per_gb=3),
+        runtime=with_onnx(EncodeSample, needs.minutes(20, per_gb=3)),
     params:
         **spec(EncodeSample),
     script:

@@ -101,9 +101,9 @@ rule score_matched:
         ENV
     threads: THREADS
     resources:
-        **needs.on_gpu,
+        **placed(ScoreMatched),
         mem_mb=NETWORK_MEMORY,
-        runtime=needs.growing_with_slides(20, per_gb=0.1),
+        runtime=with_onnx(ScoreMatched, needs.growing_with_slides(20, per_gb=0.1)),
     params:
         **spec(ScoreMatched),
     script:

@@ -80,9 +80,9 @@ rule predict:
         ENV
     threads: THREADS
     resources:
-        **needs.on_gpu,
+        **placed(Predict),
         mem_mb=NETWORK_MEMORY,
-        runtime=needs.growing_with_slides(20, per_gb=1),
+        runtime=with_onnx(Predict, needs.growing_with_slides(20, per_gb=1)),
     params:
         **spec(Predict),
     script:

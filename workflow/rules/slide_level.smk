@@ -87,7 +87,7 @@ rule predict_slides:
         ENV
     threads: THREADS
     resources:
-        **needs.on_gpu,
+        **placed(PredictSlides),
         mem_mb=growing(8000),
         runtime=needs.growing_with_slides(15, per_gb=0.2),
     params:
@@ -126,7 +126,7 @@ rule map_attention:
         ENV
     threads: THREADS
     resources:
-        **needs.on_gpu,
+        **placed(MapAttention),
         mem_mb=growing(8000),
         runtime=needs.minutes(15),
     params:

@@ -1,6 +1,7 @@
 # Loads the study, and joins its planner to Snakemake. Every cluster job parses this again, so it must stay cheap.
 
 import atexit
+import inspect
 import os
 import re
 import shlex
@@ -31,6 +32,7 @@ from scanshift.pipeline.freshness.trigger import TRIGGER, errors_since, renew_tr
 from scanshift.study.hardware import Request, count_gpus
 from scanshift.pipeline.migration.keys import take_over_keys
 from scanshift.pipeline.migration.training import set_aside
+from scanshift.pipeline.pace import paces_since, starvation
 from scanshift.pipeline.planning import paths
 from scanshift.pipeline.planning.planner import Planner, JobState
 from scanshift.pipeline.planning.report import UP_TO_TABLES
@@ -77,7 +79,7 @@ if workflow.is_main_process:
         logger.warning(message)
 
 planner = Planner(study, CHECKOUT / "scripts", request)
-needs = Needs(study)
+needs = Needs(study, workflow.resource_settings.cores if workflow.is_main_process and workflow.local_exec else None)
 
 THREADS = options.compute.threads
 NETWORK_MEMORY = growing(8000, per_gb=100, most=32000)
@@ -127,10 +129,37 @@ def sized(kind, estimate):
     return lambda wildcards, input, attempt: estimate(planner.job_at(kind, wildcards), attempt)
 
 
-def encoding_threads(wildcards):
+def placed(kind):
+    """Where a job that runs users' networks goes: to a card, unless they cannot run there."""
+
+    def resource(name):
+        return lambda wildcards: needs.placement(planner.job_at(kind, wildcards)).get(name)
+
+    return {name: resource(name) for name in needs.on_gpu}
+
+
+def with_onnx(kind, minutes):
+    """`minutes` on a card, and those of the networks that cannot run there."""
+
+    def request(wildcards, input, attempt):
+        given = dict(input=input) if "input" in inspect.signature(minutes).parameters else {}
+        on_a_card = minutes(wildcards, attempt=attempt, **given)
+        return needs.with_onnx_minutes(planner.job_at(kind, wildcards), on_a_card, attempt)
+
+    return request
+
+
+def encoding_threads(kind):
     """A card waits for its pixels unless several threads decode them."""
-    on_a_card = needs.has_gpus and (request.asked_for_gpu or not workflow.local_exec)
-    return max(THREADS, needs.readers(wildcards)) if on_a_card else THREADS
+
+    def threads(wildcards):
+        is_local = workflow.is_main_process and workflow.local_exec
+        if not needs.has_gpus or (is_local and not count_gpus()):
+            return THREADS
+        share = max(1, workflow.cores // count_gpus()) if is_local else None
+        return max(THREADS, needs.card_readers(planner.job_at(kind, wildcards), share))
+
+    return threads
 
 
 def one_of(values):
@@ -201,6 +230,8 @@ def end_run():
         Path(paths.OUTDATED_REPORT).unlink(missing_ok=True)
         logger.info(f"\n{Path(paths.VERDICTS).read_text(encoding='utf-8')}")
         logger.info(f"The report is {os.path.abspath(paths.REPORT)}")
+    if advice := starvation(paces_since(TRIGGER.stat().st_ctime)):
+        logger.warning(advice)
 
 
 def name_failures():

@@ -19,11 +19,13 @@ from uuid import uuid4
 import torch
 from filelock import FileLock, Timeout
 
+from scanshift.base.bookkeeping import read_book
 from scanshift.base.errors import InputError
+from scanshift.base.keys import FIRST_VERSION, study_keys
 from scanshift.base.logs import log
-from scanshift.base.rows.attachments import DeviceRow
+from scanshift.base.rows.attachments import OWN_PRECISION, DeviceRow
 from scanshift.base.storage import Findings, read_json, write_json
-from scanshift.study.hardware import Request, count_gpus
+from scanshift.study.hardware import ONNX_REMEDY, Request, count_gpus
 
 REMEDY = (
     "Install a build of torch for this card and driver, such as the one for CUDA 12.6 (docs/cluster.md has the "
@@ -61,6 +63,7 @@ def validated_in(model: Path) -> Literal["bf16", "fp32"]:
     for folder in model.absolute().parents[:MAX_DEPTH]:
         if (folder / "provenance.json").is_file() and (folder / "tables").is_dir():
             jobs = read_json(folder / "provenance.json").get("jobs", [])
+            jobs = [job for job in jobs if job["precision"] != OWN_PRECISION]
             compared = [job for job in jobs if job.get("scanner")] or jobs
             return BF16 if {job["precision"] for job in compared} == {BF16} else FP32
     return FP32
@@ -102,6 +105,7 @@ class Device:
     where: torch.device
     bf16: bool = False
     missed_gpu: bool = False
+    own_precision: bool = False  # its networks' files fix their precision, and `bf16` only names them in the cache
 
     @property
     def is_cuda(self) -> bool:
@@ -113,7 +117,7 @@ class Device:
         return torch.cuda.Stream(self.where)
 
     def autocast(self) -> torch.autocast:
-        return torch.autocast(self.where.type, torch.bfloat16, enabled=self.bf16)
+        return torch.autocast(self.where.type, torch.bfloat16, enabled=self.bf16 and not self.own_precision)
 
     def findings(self, job: str, scanner: str | None = None) -> Findings:
         """`scanner` is that of the patches, where other jobs compute what they are compared with."""
@@ -121,7 +125,7 @@ class Device:
         precision = BF16 if self.bf16 else FP32
         facts: DeviceRow = {
             "device": name,
-            "precision": precision,
+            "precision": OWN_PRECISION if self.own_precision else precision,
             "missed_gpu": self.missed_gpu,
             "torch": torch.__version__,
         }
@@ -158,10 +162,22 @@ def _uses_bf16(request: Request, has_bf16: bool) -> bool:
     return precision == BF16
 
 
+def _for_onnx(request: Request) -> Device:
+    """It settles no precision for the study. Version 0.1 ran such a job on a card, and cached it by that card's."""
+    log.warning("Warning: this job runs on the CPU, since the installed onnxruntime has no CUDA. %s", ONNX_REMEDY)
+    precision = request.compute.precision
+    if precision == "auto" and request.precision_record and study_keys().begun_by == FIRST_VERSION:
+        precision = read_book(request.precision_record).get("precision", FP32)
+    return Device(torch.device("cpu"), precision == BF16, own_precision=True)
+
+
 @contextmanager
 def claim(request: Request) -> Iterator[Device]:
     compute = request.compute
     torch.set_num_threads(compute.threads)
+    if request.onnx_on_cpu:
+        yield _for_onnx(request)
+        return
     if compute.gpu == "never" or not has_card():
         if compute.gpu == "required":
             raise InputError("This job found no GPU, and `compute.gpu` is `required`.")

@@ -15,11 +15,13 @@ from torch import nn
 
 from scanshift.base.digests import digest, sha256
 from scanshift.base.errors import listing
+from scanshift.base.logs import log
 from scanshift.models.checkpoints import read_safetensors, read_tensors, save_tensors
 from scanshift.models.factories import import_factory
 from scanshift.models.failures import LoadError, blaming
 from scanshift.models.pt2 import load_exported
 from scanshift.models.strict_loading import load_strictly, without_prefix
+from scanshift.study.hardware import ONNX_REMEDY
 from scanshift.study.networks import factory_files, module_file, split_factory
 
 Shape = tuple[int | None, ...]
@@ -27,6 +29,7 @@ Shape = tuple[int | None, ...]
 PROGRAM = "model.pt2"
 ONNX = "model.onnx"
 FACTORY_WEIGHTS = "factory.safetensors"
+CUDA_PROVIDER = "CUDAExecutionProvider"
 ONNX_TYPES = {"tensor(float)": torch.float32, "tensor(float16)": torch.float16, "tensor(double)": torch.float64}
 
 
@@ -114,18 +117,26 @@ class OnnxProgram(Program):
         self.input_name, self.dtype = inputs[0].name, ONNX_TYPES[inputs[0].type]
         self.input_shape = tuple(side if isinstance(side, int) else None for side in inputs[0].shape)
 
+    @property
+    def is_on_a_card(self) -> bool:
+        """Whether it last ran on one."""
+        return any(CUDA_PROVIDER in session.get_providers() for session in self._sessions.values())
+
     def _session(self, device: torch.device) -> Any:
         import onnxruntime
 
-        if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
-            device = torch.device("cpu")
         if device not in self._sessions:
             options = onnxruntime.SessionOptions()
             options.intra_op_num_threads = torch.get_num_threads()
             options.log_severity_level = 4  # its errors are raised as well
-            on_card = [("CUDAExecutionProvider", {"device_id": device.index})] if device.type == "cuda" else []
-            providers = [*on_card, "CPUExecutionProvider"]
+            providers: list[Any] = ["CPUExecutionProvider"]
+            if device.type == "cuda" and CUDA_PROVIDER in onnxruntime.get_available_providers():
+                providers.insert(0, (CUDA_PROVIDER, {"device_id": device.index, "use_tf32": 0}))
             self._sessions = {device: onnxruntime.InferenceSession(str(self.path), options, providers=providers)}
+            if device.type == "cuda" and not self.is_on_a_card:
+                cause = "onnxruntime-gpu could not start CUDA: see its messages above, and docs/cluster.md."
+                cause = cause if len(providers) > 1 else f"The installed onnxruntime has no CUDA. {ONNX_REMEDY}"
+                log.warning("Warning: %s runs on the CPU, beside the GPU that this job holds. %s", self.path, cause)
         return self._sessions[device]
 
     def forward(self, inputs: torch.Tensor) -> Any:

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -24,6 +24,7 @@ from scanshift.models.classifier import Classifier
 from scanshift.models.device import Device
 from scanshift.models.feeding import Feeder, host_buffer, uploaded
 from scanshift.models.inference import MAX_ACTIVATIONS, collected, launched, recording, run, to_device
+from scanshift.models.programs import OnnxProgram
 from scanshift.slides.read_ahead import Chunk
 from scanshift.slides.streaming import Part, Stream
 
@@ -137,15 +138,12 @@ class Runner:
         self.pace.waited += reading.waited
         reading.refuse_damaged()
 
-    @cached_property
-    def _about(self) -> dict[str, object]:
-        return {key: value for key, value in self.device.findings("")["jobs"][0].items() if key != "job"}
-
     def _store(self, part: Part, outputs: Mapping[nn.Module, list[np.ndarray]]) -> None:
         for network, chunks in outputs.items():
-            self.cache.put(
-                self.name("outputs", network, part.key), Entry(self._about, {"values": np.concatenate(chunks)})
-            )
+            about = {key: value for key, value in self.device.findings("")["jobs"][0].items() if key != "job"}
+            if any(isinstance(own, OnnxProgram) and not own.is_on_a_card for own in network.modules()):
+                about["device"] = "CPU"
+            self.cache.put(self.name("outputs", network, part.key), Entry(about, {"values": np.concatenate(chunks)}))
 
     def outputs(self, network: nn.Module, rows: np.ndarray | None = None, what: str = "patches") -> np.ndarray:
         """As `inference.run`, through the cache if the network is registered."""

@@ -8,7 +8,7 @@ from itertools import combinations
 import pandas as pd
 
 from scanshift.base.errors import InputError, listing
-from scanshift.base.rows.attachments import DeviceRow
+from scanshift.base.rows.attachments import OWN_PRECISION, DeviceRow
 from scanshift.base.tables import Tables, select
 from scanshift.base.terms import ShiftVerdict
 from scanshift.stats.design import smallest_p
@@ -22,6 +22,7 @@ DESIGN = ["n_paired", "n_source_only", "n_target_only"]
 def require_one_precision(jobs: Iterable[DeviceRow]) -> None:
     """Of the jobs that computed one scanner's side of a comparison. Those are the ones that name a scanner."""
     examples = {job["precision"]: job["job"] for job in jobs if job.get("scanner")}
+    examples.pop(OWN_PRECISION, None)
     if len(examples) > 1:
         told = " and ".join(f"{job} in {precision}" for precision, job in examples.items())
         raise InputError(

@@ -6,8 +6,11 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from functools import cache
+from importlib import metadata
 
 from scanshift.study.config import Compute
+
+ONNX_REMEDY = "To run it on the GPU: pip uninstall -y onnxruntime && pip install onnxruntime-gpu (see docs/cluster.md)."
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,12 @@ class Request:
     compute: Compute
     asked_for_gpu: bool = False  # the scheduler was asked for one, or this machine has one
     precision_record: str | None = None  # where a study keeps what `precision: auto` came to
+    onnx_on_cpu: bool = False  # the job's networks are ONNX files that cannot run on a card, so it asked for none
+
+
+@cache
+def has_onnx_for_cards() -> bool:
+    return bool(list(metadata.distributions(name="onnxruntime-gpu")))
 
 
 def count_cores() -> int:

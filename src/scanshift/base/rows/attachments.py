@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Annotated, TypedDict
 
+OWN_PRECISION = "own"  # of a job whose networks are ONNX files, which fix theirs
+
 
 class PictureAbout(TypedDict, total=False):
     title: Annotated[str, "Its caption"]

@@ -21,7 +21,7 @@ from scanshift.slides.streaming import Part
 from scanshift.study.plan import Study
 
 PATCHES = 8  # of one slide
-ROUNDING = {"pixels": 1e-6, "fp32": 1e-4, "bf16": 3e-2}  # of the length of a patch's vector of values
+ROUNDING = {"pixels": 1e-6, "fp32": 1e-4, "own": 1e-4, "bf16": 3e-2}  # of the length of a patch's vector
 CACHE = slide_cache.SlideCache(slide_cache.FOLDER)
 
 Agreements = Iterator[tuple[str, bool]]  # what was compared, and whether it agrees to rounding

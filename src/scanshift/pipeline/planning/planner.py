@@ -12,6 +12,7 @@ from scanshift.base.file_identity import identity
 from scanshift.base.keys import as_stored, plain
 from scanshift.base.records import Records, entries_of, knows_its_entries
 from scanshift.base.slide_cache import FOLDER, SlideCache
+from scanshift.pipeline.planning.cardless import is_cardless
 from scanshift.pipeline.planning.job import Job, Names, NetworkJob
 from scanshift.pipeline.planning.report import ALL_JOBS
 from scanshift.pipeline.versions import script_key
@@ -49,8 +50,12 @@ class Planner:
             job = kind.of(self.study, **names)
             own = local_files(network) if (network := job.loads()) else []
             job = replace(job, network_files=self._code_files | {str(file): identity(str(file)) for file in own})
-            self._jobs[key] = replace(job, request=self.request) if isinstance(job, NetworkJob) else job
+            self._jobs[key] = replace(job, request=self._request_of(job)) if isinstance(job, NetworkJob) else job
         return self._jobs[key]
+
+    def _request_of(self, job: Job) -> Request:
+        has_card = self.request.asked_for_gpu and self.request.compute.gpu != "never"
+        return replace(self.request, onnx_on_cpu=True) if has_card and is_cardless(self.study, job) else self.request
 
     def job_at(self, kind: type[Job], wildcards: Mapping[str, str]) -> Job:
         """The job whose paths hold these values, which are the safe forms of users' names."""

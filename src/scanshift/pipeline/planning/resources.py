@@ -13,11 +13,15 @@ from scanshift.base import slide_cache
 from scanshift.base.digests import slug
 from scanshift.base.records import Records
 from scanshift.base.storage import read_json
-from scanshift.pipeline.planning.encoding import Encode, Features
+from scanshift.pipeline.planning.cardless import is_cardless, kept_on_cpu
+from scanshift.pipeline.planning.encoding import Encode, EncodeSample, Features
+from scanshift.pipeline.planning.job import Job
 from scanshift.pipeline.planning.models import TrainingJob
+from scanshift.study.config import Cluster
 from scanshift.study.plan import Study
+from scanshift.study.sheet import Slide
 
-MAX_READERS = 8
+MAX_READERS = 16  # that a job asks a scheduler for by itself: few nodes have more cores for each card
 MB_A_READER = 200
 GAN_STEPS_A_MINUTE = 120
 
@@ -28,6 +32,11 @@ TRAINING_COST = 3  # times that of inference
 CPU_COST = 50  # times that of a card
 PATCH_BYTES = 3 * 224**2
 LEAST_COMPRESSED_PATCH = 5000  # bytes of a slide's file
+
+# Estimates for a new card, on the fast side, which tell how many readers it needs: a ViT-L gets 3,200 patches a second.
+LEAST_SECONDS_A_PATCH = 5e-5
+LEAST_SECONDS_A_PATCH_AND_MB = 2.2e-7
+READING_SECONDS = 0.0025  # of one core, for a patch of a 40x slide
 
 Wildcards = Mapping[str, str]
 
@@ -57,8 +66,9 @@ def megabytes(paths: Iterable[str | None]) -> float:
 
 
 class Needs:
-    def __init__(self, study: Study) -> None:
-        self.study = study
+    def __init__(self, study: Study, cores: int | None = None) -> None:
+        """`cores` are the run's, where it has no scheduler."""
+        self.study, self.most_readers = study, cores or MAX_READERS
         self._scanners = {slug(name): name for name in study.scanners}
         cluster = study.config.cluster
         self.has_gpus = study.config.compute.gpu != "never"
@@ -66,7 +76,7 @@ class Needs:
         self.on_cpu |= _given(constraint=cluster.constraint, qos=cluster.qos)
         self.on_gpu = dict(self.on_cpu)
         if self.has_gpus:
-            self.on_gpu |= _given(gres=cluster.gres) or _given(gpu=1, gpu_model=cluster.gpu_type)
+            self.on_gpu |= _card(cluster)
             self.on_gpu |= _given(slurm_partition=cluster.gpu_partition)
             self.on_gpu |= _given(constraint=cluster.gpu_constraint, qos=cluster.gpu_qos)
 
@@ -96,18 +106,47 @@ class Needs:
 
     def readers(self, wildcards: Wildcards) -> int:
         """Small cohorts are read faster by several jobs side by side than by threads."""
-        return min(MAX_READERS, 1 + int(self._slide_mb(wildcards) / MB_A_READER))
+        return min(self.most_readers, 1 + int(self._slide_mb(wildcards) / MB_A_READER))
 
-    def _network_minutes(self, patches: float, weights_mb: float) -> float:
+    def placement(self, job: Job) -> dict[str, str | int]:
+        """Of a job that runs networks."""
+        return self.on_cpu if is_cardless(self.study, job) else self.on_gpu
+
+    def card_readers(self, job: Encode | EncodeSample, cores: int | None = None) -> int:
+        """The cores that keep a card busy. `cores` are the card's share of a machine without a scheduler."""
+        compute = self.study.config.compute
+        if is_cardless(self.study, job):
+            return 1
+        if given := compute.readers or cores:
+            return given
+        cohort, folders = (
+            (job.cohort, job.encoders.values()) if isinstance(job, Encode) else (job.patches.cohort, [job.weights])
+        )
+        seconds = LEAST_SECONDS_A_PATCH + LEAST_SECONDS_A_PATCH_AND_MB * megabytes(folders)
+        usable = 1 + math.ceil(READING_SECONDS / seconds)  # one core drives the card
+        return min(MAX_READERS, usable, 1 + int(megabytes(slide.file for slide in cohort.slides) / MB_A_READER))
+
+    def _network_minutes(self, patches: float, weights_mb: float, *, on_cpu: bool = False) -> float:
         seconds = patches * (SECONDS_A_PATCH + SECONDS_A_PATCH_AND_MB * weights_mb)
-        return seconds * (1 if self.has_gpus else CPU_COST) / 60
+        return seconds * (CPU_COST if on_cpu or not self.has_gpus else 1) / 60
+
+    def _onnx_minutes(self, job: Job, patches: float) -> float:
+        folders = kept_on_cpu(self.study, job) if self.has_gpus else []
+        return self._network_minutes(patches, megabytes(folders), on_cpu=True) if folders else 0
+
+    def with_onnx_minutes(self, job: Job, minutes: int, attempt: int) -> int:
+        """A card's `minutes`, and a CPU's for the networks that run there, on at most the patches of one scanner."""
+        if not kept_on_cpu(self.study, job):
+            return minutes
+        scanner = getattr(job, "target" if "target" in job.wildcards() else "scanner")
+        patches = _most_patches(self.study.by_scanner[scanner], self.study.config.patches.max_per_slide)
+        return self._allowed(minutes + attempt * self._onnx_minutes(job, patches))
 
     def encoding_minutes(self, job: Encode, attempt: int) -> int:
         """A shard that runs out of time keeps its finished slides."""
-        cap = job.patches.max_per_slide if type(job) is Encode else None
-        sizes = [os.path.getsize(slide.file) for slide in job.cohort.slides if os.path.exists(slide.file)]
-        patches = sum(min(cap or math.inf, 1 + size / LEAST_COMPRESSED_PATCH) for size in sizes)
-        return self._allowed(attempt * (15 + self._network_minutes(patches, megabytes(job.encoders.values()))))
+        patches = _most_patches(job.cohort.slides, job.patches.max_per_slide if type(job) is Encode else None)
+        minutes = self._network_minutes(patches, megabytes(job.encoders.values())) + self._onnx_minutes(job, patches)
+        return self._allowed(attempt * (15 + minutes))
 
     def encoding_memory(self, job: Encode, attempt: int) -> int:
         """Weights are held twice while they load."""
@@ -133,6 +172,17 @@ class Needs:
         """A job that runs out of time resumes from its checkpoint."""
         assert self.study.config.calibration
         return self._allowed(attempt * (15 + self.study.config.calibration.gan.max_steps // GAN_STEPS_A_MINUTE))
+
+
+def _card(cluster: Cluster) -> dict[str, str | int]:
+    if cluster.gpu_type and "-" in cluster.gpu_type and not cluster.gres:  # which the plugin's `gpu_model` refuses
+        return {"slurm_extra": f"--gpus-per-node={cluster.gpu_type}:1"}
+    return _given(gres=cluster.gres) or _given(gpu=1, gpu_model=cluster.gpu_type)
+
+
+def _most_patches(slides: Iterable[Slide], cap: int | None) -> float:
+    sizes = [os.path.getsize(slide.file) for slide in slides if os.path.exists(slide.file)]
+    return sum(min(cap or math.inf, 1 + size / LEAST_COMPRESSED_PATCH) for size in sizes)
 
 
 def _given(**values: str | int | None) -> dict[str, str | int]:
