@@ -16,7 +16,10 @@ from test_corrections import blurred, gap, textures
 from scanshift.base.errors import InputError
 from scanshift.base.storage import read_findings, read_frame
 from scanshift.base.tables import matrix
+from scanshift.commands.predict import predict
 from scanshift.correction.directions import main_directions
+from scanshift.correction.features import MeanShift
+from scanshift.correction.folder import Fit, FittedFor, model_digest, save_corrections
 from scanshift.correction.registry import CORRECTIONS
 from scanshift.models.backbones import IMAGENET, Backbone
 from scanshift.models.classifier import Classifier, load_classifier
@@ -161,3 +164,20 @@ def test_abmil_learns_the_directions_from_training_patients_alone(tmp_path, monk
     lab.write()
     with pytest.raises(InputError, match="Rescan some of the `train` split"):
         run_up_to(FindDirections)
+
+
+def test_predict_corrects_the_features_inside_a_model_and_of_no_other(study, tmp_path):
+    model, slide = study.results / "models/tuned/cs2", study.folder / "s4_gt450.tif"
+    weights = load_classifier(model).head[0].weight.detach().numpy()[0]
+    offset, fit = 3 * weights[:, 1], Fit(method="mean_shift", paired=True, n_units=4, verdict="undecided")
+    origin = FittedFor(model="tuned", reference="cs2", model_sha256=model_digest(model), inner_features=True)
+    save_corrections(tmp_path / "c", origin, {"gt450": (MeanShift({"offset": offset}), fit)})
+
+    def log_odds(model, **options):
+        list(predict(model, [slide], tmp_path, keep_artefacts=True, **options))
+        return np.diff(np.log(read_frame(tmp_path / "s4_gt450.parquet").filter(regex="^(p|score)_").to_numpy()))
+
+    moved_by = log_odds(model, correction=tmp_path / "c") - log_odds(model)
+    assert moved_by.size and moved_by == pytest.approx(np.diff(offset @ weights)[0], abs=1e-3)
+    with pytest.raises(InputError, match="inside tuned"):
+        log_odds(study.results / "models/blind/cs2", correction=tmp_path / "c")
