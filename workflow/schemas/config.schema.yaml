@@ -1376,10 +1376,13 @@ $defs:
         description: 'Scanners differ in an affine colour map, scale and orientation. `full` adds tone curves, saturation
           by hue,
 
-          sharpness, noise and JPEG, which are harder to correct.'
+          sharpness, noise and JPEG, which are harder to correct. `staged` is the demo''s: easy tissue, half dermis and half
+
+          SCC, on scanners that differ hardly or grossly.'
         enum:
         - affine
         - full
+        - staged
         title: Imitation
         type: string
     title: Synthetic

@@ -15,6 +15,7 @@ from scanshift.base.errors import InputError, listing
 from scanshift.base.logs import progress
 from scanshift.base.storage import whole
 from scanshift.demo.scanners import SCANNERS, Scanner
+from scanshift.demo.staged import STAGED, halved_section
 from scanshift.demo.tissue import TEXTURES, Section, section
 from scanshift.study.sheet import Slide
 
@@ -73,7 +74,9 @@ def _kinds(slide: Slide) -> list[str]:
     return ["Dermis", "Epidermis"] if lesion == "benign" else ["Dermis", lesion, "Epidermis"]
 
 
-def generate(slides: Sequence[Slide], side: int, coco_path: str | None, *, affine_only: bool = True) -> None:
+def generate(
+    slides: Sequence[Slide], side: int, coco_path: str | None, *, affine_only: bool = True, staged: bool = False
+) -> None:
     if unknown := sorted({slide.scanner for slide in slides} - set(SCANNERS)):
         raise InputError(f"No slides can be generated for {listing(unknown)}; known: {listing(SCANNERS)}.")
     categories = {kind: number for number, kind in enumerate(TEXTURES, 1)}
@@ -83,9 +86,9 @@ def generate(slides: Sequence[Slide], side: int, coco_path: str | None, *, affin
     for slide in slides:
         by_specimen[slide.specimen].append(slide)
     for specimen, scans in progress(by_specimen.items(), "generating specimens"):
-        tissue = section(specimen, side, _kinds(scans[0]))
+        tissue = halved_section(specimen, side) if staged else section(specimen, side, _kinds(scans[0]))
         for slide in scans:
-            scanner = SCANNERS[slide.scanner]
+            scanner = (STAGED if staged else SCANNERS)[slide.scanner]
             rng = np.random.default_rng(derive_seed(specimen, slide.scanner))
             pixels, affine = scan(tissue, scanner, rng, affine_only=affine_only)
             write_pyramid(slide.file, pixels, scanner.mpp)

@@ -62,6 +62,7 @@ class Scanner:
     sharpening: float = 0  # negative blurs
     noise: float = 0  # sd in levels
     jpeg_quality: int | None = None
+    defocus: float = 0  # sd of a Gaussian blur, in pixels
 
     def recolour(self, pixels: np.ndarray) -> np.ndarray:
         """The affine colour map alone."""
@@ -85,6 +86,8 @@ class Scanner:
         (64, 64, 3)
         """
         image = pixels.astype(np.float32)
+        if self.defocus:
+            image = cv2.GaussianBlur(image, (0, 0), self.defocus)
         if self.sharpening:
             image = sharpen(image, self.sharpening)
         if self.saturation_swing:

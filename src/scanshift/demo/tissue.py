@@ -1,5 +1,6 @@
 """H&E-like tissue as cs2 would see it. Kinds of tissue differ in the size, shape and arrangement of nuclei."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import cv2
@@ -12,6 +13,7 @@ GLASS = np.array([240, 238, 241], dtype=np.float32)
 # Optical density of each stain in R, G and B, chosen so that tissue averages near cs2's (209, 148, 170).
 HAEMATOXYLIN = np.array([0.52, 0.74, 0.40], dtype=np.float32)
 EOSIN = np.array([0.07, 0.68, 0.50], dtype=np.float32)
+STAIN_SPREAD = 0.10  # sd of the logarithm of a specimen's strength of stain
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,24 @@ def _stains(rng: np.random.Generator, texture: Texture, mask: np.ndarray) -> tup
     return (0.05 + 0.75 * haematoxylin) * solid, 0.52 * eosin * (1 - 0.4 * haematoxylin) * solid
 
 
+def painted(
+    rng: np.random.Generator,
+    side: int,
+    regions: list[tuple[str, np.ndarray]],
+    textures: Mapping[str, Texture],
+    stain_spread: float,
+) -> Section:
+    haematoxylin, eosin = np.zeros((2, side, side), dtype=np.float32)
+    for kind, outline in regions:
+        mask = cv2.fillPoly(np.zeros((side, side), np.uint8), [np.rint(outline).astype(np.int32)], 1) > 0
+        for layer, stain in zip((haematoxylin, eosin), _stains(rng, textures[kind], mask), strict=True):
+            layer[mask] = stain[mask]
+    strength = rng.lognormal(0, stain_spread, 2).astype(np.float32)
+    density = strength[0] * haematoxylin[..., None] * HAEMATOXYLIN + strength[1] * eosin[..., None] * EOSIN
+    pixels = cv2.GaussianBlur(GLASS * np.exp(-density), (0, 0), 0.6)
+    return Section(np.rint(pixels).clip(0, 255).astype(np.uint8), regions)
+
+
 def section(specimen: str, side: int, kinds: list[str]) -> Section:
     """A piece of `kinds[0]` on glass, with an island of each further kind: first a large one, then small ones."""
     rng = np.random.default_rng(derive_seed("section", specimen))
@@ -89,13 +109,4 @@ def section(specimen: str, side: int, kinds: list[str]) -> Section:
         island = _outline(rng, centre + distance * side * np.array([np.cos(angle), np.sin(angle)]), radius * side)
         inside = shapely.Polygon(island) & shapely.Polygon(regions[0][1]).buffer(-2)
         regions.append((kind, shapely.get_coordinates(max(shapely.get_parts(inside), key=shapely.area))[:-1]))
-
-    haematoxylin, eosin = np.zeros((2, side, side), dtype=np.float32)
-    for kind, outline in regions:
-        mask = cv2.fillPoly(np.zeros((side, side), np.uint8), [np.rint(outline).astype(np.int32)], 1) > 0
-        for layer, stain in zip((haematoxylin, eosin), _stains(rng, TEXTURES[kind], mask), strict=True):
-            layer[mask] = stain[mask]
-    strength = rng.lognormal(0, 0.10, 2).astype(np.float32)
-    density = strength[0] * haematoxylin[..., None] * HAEMATOXYLIN + strength[1] * eosin[..., None] * EOSIN
-    pixels = cv2.GaussianBlur(GLASS * np.exp(-density), (0, 0), 0.6)
-    return Section(np.rint(pixels).clip(0, 255).astype(np.uint8), regions)
+    return painted(rng, side, regions, TEXTURES, STAIN_SPREAD)

@@ -177,9 +177,10 @@ class Cluster(Settings):
 class Synthetic(Settings):
     side: Annotated[int, Field(ge=64, le=16384)] = 512
     """Side of a generated slide in pixels, at 4 µm/px."""
-    imitation: Literal["affine", "full"] = "affine"
+    imitation: Literal["affine", "full", "staged"] = "affine"
     """Scanners differ in an affine colour map, scale and orientation. `full` adds tone curves, saturation by hue,
-    sharpness, noise and JPEG, which are harder to correct."""
+    sharpness, noise and JPEG, which are harder to correct. `staged` is the demo's: easy tissue, half dermis and half
+    SCC, on scanners that differ hardly or grossly."""
 
 
 class Config(Settings):

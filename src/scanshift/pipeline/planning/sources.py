@@ -58,6 +58,7 @@ class GenerateCohort(Job):
     slides: list[Slide]
     side: int
     affine_only: bool
+    staged: bool | None = None
     coco: str | None
     files: list[str]
 
@@ -73,6 +74,7 @@ class GenerateCohort(Job):
             slides=study.slides,
             side=study.config.synthetic.side,
             affine_only=study.config.synthetic.imitation == "affine",
+            staged=study.config.synthetic.imitation == "staged" or None,
             coco=study.config.annotations,
             files=files,
         )
