@@ -17,7 +17,7 @@ encoders:
 
 models:
   two_layer: {network: mlp, hidden: 64, epochs: 30, batch_size: 32}
-  resnet18: {network: resnet18.a1_in1k, epochs: 8, batch_size: 16, learning_rate: 0.001, schedule: cosine}
+  resnet18: {network: resnet18.a1_in1k, epochs: 24, batch_size: 16, learning_rate: 0.001, schedule: cosine}
   dinov2: {network: mlp, encoder: dinov2, epochs: 30, learning_rate: 0.001}
 
 correction: {methods: [line, mean_shift, affine_colour, spectrum]}
