@@ -14,12 +14,16 @@ from hypothesis import strategies as st
 
 from scanshift.base.errors import InputError
 from scanshift.commands.accept import accept
+from scanshift.pipeline.preflight.facts import StudyFacts
+from scanshift.pipeline.preflight.warnings import find_warnings
 from scanshift.scores.dates import read_dates
 from scanshift.scores.feature_files import read_features, rewrite_features
 from scanshift.scores.feature_kinds import read_headers
 from scanshift.scores.feature_sheets import read_feature_sheet
 from scanshift.scores.table_files import numbers, read_table
 from scanshift.scores.tables import read_scores
+from scanshift.scores.vectors import read_vectors
+from scanshift.study.plan import load_study
 
 N = 120
 OLD = np.linspace(0.02, 0.98, N).round(4)
@@ -332,3 +336,21 @@ def test_a_real_shift_another_spelling_and_the_same_area_are_one_kind(tmp_path):
     assert two_scanners(tmp_path, lambda bag: 0.5 * bag + 3, encoder="H-optimus-0-0a1b2c3d") == []
     assert "patch size" in two_scanners(tmp_path, patch_size=512, target_magnification=40)[0]
     assert "'float16'" in two_scanners(tmp_path, lambda bag: bag.astype("f2"))[0]
+
+
+@pytest.mark.parametrize(("columns", "value"), [(["f3"], -999), ([f"f{i}" for i in range(32)], 0)])
+def test_a_placeholder_among_embeddings_is_named(columns, value):
+    table = pd.DataFrame(BAGS[:, 0]).add_prefix("f").assign(scanner="a", specimen=range(20))
+    assert not read_vectors(table).warnings
+    table.loc[4, columns] = value
+    assert f"such as {value} in row 5" in read_vectors(table).warnings[0]
+
+
+def test_a_study_is_warned_of_spoilt_ids_too(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a", "b"):
+        hdf5(tmp_path / f"{name}.h5", BAGS[0])
+    (tmp_path / "slides.csv").write_text("path,scanner,specimen,patient\na.h5,old,007,#REF!\nb.h5,new,7,p\n")
+    (tmp_path / "study.yaml").write_text("slides: slides.csv\n")
+    told = " ".join(find_warnings(StudyFacts(load_study(["study.yaml"]))))
+    assert "'007' on 'old' and '7' on 'new'" in told and "patients '#REF!'" in told

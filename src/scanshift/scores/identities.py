@@ -98,6 +98,11 @@ def _nearly_paired(about: pd.DataFrame) -> Iterator[str]:
         )
 
 
+def doubtful_ids(about: pd.DataFrame) -> list[str]:
+    """Of rows with `scanner`, `specimen` and `patient`: ids that a spreadsheet spoilt, or that nearly pair."""
+    return [*_spoilt(about), *_nearly_paired(about)]
+
+
 def _warnings(frame: pd.DataFrame, about: pd.DataFrame) -> list[str]:
     """What may silently change which rows are paired, or which are independent."""
     found = [
@@ -106,7 +111,7 @@ def _warnings(frame: pd.DataFrame, about: pd.DataFrame) -> list[str]:
         for column in ("specimen", "patient")
         if len(alike := _alike(about[column]))
     ]
-    found += [*_spoilt(about), *_nearly_paired(about)]
+    found += doubtful_ids(about)
     unnamed = about[about["patient"].str.lower().isin(NO_PATIENT)]
     for patient, count in unnamed.groupby("patient")["specimen"].nunique().items():
         if count > 1:

@@ -21,6 +21,7 @@ from scanshift.scores.score_columns import exact_numbers, rows_sum_to_one
 from scanshift.scores.table_files import KNOWN, WIDE, Source, as_numbers, numbers, table_parts
 
 SAMPLE_ROWS = 1000  # from which the columns are chosen
+CODES = (-9999, -999, -99, 999, 9999)
 MAX_DOUBLE_WIDTH = 32  # wider rows are kept in single precision
 Loaded = tuple[pd.DataFrame, np.ndarray, list[str]]  # a row about each patch, its numbers, and their names
 
@@ -85,6 +86,19 @@ def _refuse_gaps(values: np.ndarray, names: list[str], rows: pd.Index, name: str
         )
 
 
+def _placeholders(values: np.ndarray, rows: pd.Index) -> Iterator[str]:
+    """What a pipeline writes where it has no embedding: a code such as -999, or zeros."""
+    low, high = values.min(axis=1), values.max(axis=1)
+    coded = (np.isin(low, CODES) | np.isin(high, CODES)) & (np.median(np.maximum(-low, high)) < 50)
+    filled = (low == high) & (values.shape[1] > NARROW)
+    if 0 < (odd := coded | filled).sum() < len(values):
+        first = odd.argmax()
+        yield (
+            f"{odd.sum():,} rows hold a placeholder, such as {max(low[first], high[first], key=abs):g} "
+            f"in row {rows[first]}. They would pass for a shift: take them out if those scans failed."
+        )
+
+
 def _span(names: list[str]) -> str:
     return listing(names) if len(names) <= 2 * NARROW else f"'{names[0]}' to '{names[-1]}'"
 
@@ -136,6 +150,7 @@ def _from_table(
         note += f" Left out: {listing(left_out)}."
     if kind == EMBEDDINGS and not pattern and not choice.sums_to_one and columns.probabilities:
         note += " --kind probabilities tests those that sum to 1."
+    warnings += _placeholders(values, frame.index) if kind == EMBEDDINGS else []
     warnings = [choice.warning, *warnings] if choice.warning else warnings
     return Vectors(about, frame.drop(columns=list(ABOUT), errors="ignore"), values, names, kind, note, warnings)
 

@@ -3,14 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator
 
+import pandas as pd
+
 from scanshift.base.errors import listing
 from scanshift.pipeline.preflight import acceptance_checks, label_checks, pixel_checks, slide_model_checks
 from scanshift.pipeline.preflight.facts import StudyFacts
 from scanshift.pipeline.preflight.probes import NAME_SEPARATOR
+from scanshift.scores.identities import doubtful_ids
 from scanshift.slides.grid import is_precut, with_scale
 from scanshift.study.cohort import class_of
 from scanshift.study.networks import networks_of, source_of
 from scanshift.study.plan import MIN_PAD_UNITS
+from scanshift.study.sheet import patient_unit
 
 CLASS_MIX = 0.15
 FIELD_OF_VIEW = 1.05
@@ -95,6 +99,12 @@ def _optics(facts: StudyFacts) -> Iterator[str]:
         yield f"Smaller than a patch, and so left out: {listing(small)}."
 
 
+def _ids(facts: StudyFacts) -> list[str]:
+    rows = [(slide.scanner, slide.specimen, slide.unit.removeprefix(patient_unit(""))) for slide in facts.slides]
+    about = pd.DataFrame(rows, columns=["scanner", "specimen", "patient"], dtype=object)
+    return doubtful_ids(about.assign(patient=about["patient"].where(about["patient"] != about["specimen"], "")))
+
+
 def _design(facts: StudyFacts) -> Iterator[str]:
     study = facts.study
     if study.skipped:
@@ -139,7 +149,7 @@ def _slide_models(facts: StudyFacts) -> Iterator[str]:
     yield from slide_model_checks.model_warnings(facts.study)
 
 
-CHECKS = (_design, acceptance_checks.warnings, _slide_models)
+CHECKS = (_design, _ids, acceptance_checks.warnings, _slide_models)
 # These need every slide, and are left out while some are yet to be generated or downloaded.
 CHECKS_OF_FILES = (
     _labels,
