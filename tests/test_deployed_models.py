@@ -188,7 +188,7 @@ class Sigmoids(nn.Module):
 SIGMOIDS = f"{__name__}:Sigmoids"
 
 
-@pytest.mark.parametrize(("positive", "changed"), [(None, 1)])
+@pytest.mark.parametrize(("positive", "changed"), [(None, 1), ("a", 0)])
 def test_a_cutoff_meets_a_slide_models_sigmoid_as_it_is(positive, changed, tmp_path):
     for scanner, logits in (("old", [-3, -1]), ("new", [-1, 1])):  # a softmax of these hardly moves
         for number in range(12):

@@ -354,3 +354,21 @@ def test_a_study_is_warned_of_spoilt_ids_too(tmp_path, monkeypatch):
     (tmp_path / "study.yaml").write_text("slides: slides.csv\n")
     told = " ".join(find_warnings(StudyFacts(load_study(["study.yaml"]))))
     assert "'007' on 'old' and '7' on 'new'" in told and "patients '#REF!'" in told
+
+
+@pytest.mark.parametrize(
+    ("keys", "idle"),
+    [
+        ({"cutoff": 0.5, "max_major": 0.1}, "max-major"),
+        ({"tolerance": 0.1, "max_changed_per_call": 0.3}, "max-changed-per-call"),
+        ({"tolerance": 0.1, "bias_window": 0.3}, "bias-window"),
+        ({"cutoff": 0.5, "other_cases": True, "max_changed": 0.01}, "max-changed"),
+        ({"cutoff": [0.3, 0.6], "max_major": 0.1, "max_changed_per_call": 0.3}, None),
+    ],
+)
+def test_a_margin_is_either_used_or_named_as_idle(keys, idle):
+    table = long(label=(OLD > 0.5) * 1)
+    outcome = accept(table, protocol={"reference": "old"} | keys)
+    assert re.findall(r"--(\S+) \S+ has no effect", warnings_of(outcome)) == ([idle] if idle else [])
+    without = accept(table, protocol={"reference": "old"} | dict(list(keys.items())[:-1]))
+    assert outcome.tables["acceptance_criteria"].equals(without.tables["acceptance_criteria"]) == bool(idle)

@@ -12,6 +12,7 @@ from scanshift.scores import doubts
 from scanshift.scores.absences import with_absent_scans
 from scanshift.scores.exports import numbered_labels, read_export, translated
 from scanshift.scores.identities import identities, ids
+from scanshift.scores.idle_keys import idle_keys
 from scanshift.scores.receipts import marks_of_scores
 from scanshift.scores.scans import SUBGROUP, ScoreTable, joined, numbered_scans, parts_of
 from scanshift.scores.score_columns import (
@@ -198,7 +199,9 @@ def read_scores(
     scans, order = numbered_scans(frame[kept], name, date_order)
     table.about[["model", "scan"]] = scans.reset_index(drop=True)
     table.warnings += order + doubts.about_values(table, refuse=for_verdict and not protocol.range)
-    table = joined(table, aggregate)
+    n_rows, table = len(table.about), joined(table, aggregate)
+    if aggregate and len(table.about) == n_rows:
+        table.notes.append("No scan has several rows, so --aggregate has nothing to join.")
     table.about["label"] = _specimens_labels(table.about, name)
     if table.classes is None:
         table.scores = table.scores[:, 0]
@@ -206,6 +209,7 @@ def read_scores(
     if for_verdict and protocol.reference:
         if not scanners:
             doubts.refuse_strangers(table, protocol.reference)
+        table.warnings += idle_keys(table, protocol)
         if not protocol.other_cases:
             table = with_absent_scans(table, protocol.reference, missing)
     return table

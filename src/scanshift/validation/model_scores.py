@@ -51,7 +51,9 @@ class ScoredSheet:
         if reading.get("score"):
             raise InputError("With --model, the scores are the model's. Leave out --score.")
         self.sheet, self.reading, self.file, self.factory = Path(sheet), dict(reading), model, in_this_folder(factory)
-        self.scorer = scorer = open_sheet(self.sheet, model or "", factory=factory, output=output, classes=classes)
+        self.scorer = scorer = open_sheet(
+            self.sheet, model or "", factory=factory, output=output, classes=classes, positive=reading.get("positive")
+        )
         # Subgroups are the sheet's, and scores that are computed again are read without them.
         self.protocol = reading.get("protocol") or Protocol()
         self.reading["protocol"] = self.protocol.without_subgroups()
