@@ -22,7 +22,7 @@ from scanshift.study.settings import Encoder
 from scanshift.study.splits import stratified_splits
 
 SIDE = 112  # half the photographs' side, so that one core encodes them in minutes
-ENCODER = Encoder(weights="facebook/dinov2-small", input_size=SIDE)
+ENCODER = Encoder(weights="facebook/dinov2-small", input_size=SIDE, as_published=False)
 SEEN_BY = ["cs2", "nz20", "gt450"]
 ADVANCED = ["high_grade_in", "adenocarcinoma"]
 SHARES = {"train": 0.5, "val": 0.05, "test": 0.45}  # enough test specimens for a pass to be possible

@@ -34,7 +34,7 @@ OFFSETS = (0.25, 1.0)  # pixels
 DIRECTIONS = 4
 ENCODERS = {
     "resnet18": Encoder(weights="resnet18.a1_in1k"),
-    "dinov2": Encoder(weights="facebook/dinov2-small", input_size=SIZE),
+    "dinov2": Encoder(weights="facebook/dinov2-small", input_size=SIZE, as_published=False),
 }
 FITTED = {name: kind for name, kind in CORRECTIONS.items() if kind.learns}
 

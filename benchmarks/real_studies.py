@@ -81,7 +81,7 @@ def colon(data: Path, out: Path) -> None:
         out / "estimates",
         sheet,
         **common,
-        encoders={"dinov2": {"weights": "facebook/dinov2-small", "input_size": 70}},
+        encoders={"dinov2": {"weights": "facebook/dinov2-small", "input_size": 70, "as_published": False}},
         models={"fragile": RESNET | {"schedule": "cosine"}, "robust": HEAD | {"encoder": "dinov2"}},
         matching={"max_per_specimen": 100},
         pad={"extractors": []},
@@ -92,7 +92,7 @@ def colon(data: Path, out: Path) -> None:
 def midog(data: Path, out: Path) -> None:
     sheet, patches = data / "midog21" / "slides.csv", {"size": 128, "mpp": None}
     encoders: dict[str, Any] = {name: {"weights": f"{name}.a1_in1k"} for name in ("resnet18", "resnet50")}
-    encoders["dinov2_small"] = {"weights": "facebook/dinov2-small", "input_size": 126}
+    encoders["dinov2_small"] = {"weights": "facebook/dinov2-small", "input_size": 126, "as_published": False}
     write(out / "midog", sheet, patches=patches, encoders=encoders, cause={"max_per_specimen": 4})
 
     rows = pd.read_csv(sheet, dtype=str).query("scanner != 'hamamatsu_s360'").drop(columns="label")

@@ -353,7 +353,7 @@ def test_a_study_is_warned_of_spoilt_ids_too(tmp_path, monkeypatch):
     (tmp_path / "slides.csv").write_text("path,scanner,specimen,patient\na.h5,old,007,#REF!\nb.h5,new,7,p\n")
     (tmp_path / "study.yaml").write_text("slides: slides.csv\n")
     told = " ".join(find_warnings(StudyFacts(load_study(["study.yaml"]))))
-    assert "'007' on 'old' and '7' on 'new'" in told and "patients '#REF!'" in told
+    assert "'7' on 'new' and '007' on 'old'" in told and "patients '#REF!'" in told
 
 
 @pytest.mark.parametrize(
