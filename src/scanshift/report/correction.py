@@ -179,8 +179,8 @@ def candidates(results: Results) -> Iterator[Block]:
     if rows[["sensitivity", "specificity"]].notna().any(axis=None):
         columns += [_against_reference("sensitivity"), _against_reference("specificity")]
     caption = (
-        "Each candidate. The least error of held-out scores wins, unless a simpler one is alike. The row `choice` "
-        "is what choosing achieves on patients that had no part in it; the others only describe"
+        "Each candidate. The least error of held-out scores wins, unless a simpler one is alike or no call is gained. "
+        "The row “choice” is what choosing achieves on patients who had no part in it; the others only describe"
     )
     yield table(caption, rows, *columns, folded=len(choices) > 2)
 
