@@ -70,6 +70,7 @@ class BagsWithout(Bags):
 @torch.no_grad()
 def blind_to(classifier: Classifier, directions: np.ndarray) -> None:
     """Fold the removal into the first layer of a head that was trained `without` them. It then takes plain features."""
+    weights: torch.Tensor
     if isinstance(classifier.body, GatedAttention):
         weights = classifier.body.embed[0].get_parameter("weight")
     else:
