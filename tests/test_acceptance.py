@@ -62,7 +62,7 @@ def words(outcome):
 
 
 def criterion(outcome, kind, call=None):
-    rows = select(outcome.tables["acceptance_criteria"], criterion=kind)
+    rows = select(pd.concat([outcome.tables[f"acceptance_{own}"] for own in ("criteria", "checks")]), criterion=kind)
     [row] = (select(rows, call=call) if call else rows).to_dict("records")
     return row
 
@@ -252,7 +252,8 @@ def test_agreement_equals_scikit_learns():
 
 
 def test_likely_slips_are_warned_of():
-    assert "Is it on the scores' scale?" in words(judged(rescans(80), cutoff=50))
+    with pytest.raises(InputError, match="no change could show"):
+        judged(rescans(80), cutoff=50)
     copied = pd.DataFrame({"specimen": range(80), "old": np.linspace(0, 1, 80), "new": np.linspace(0, 1, 80)})
     assert "Is one a copy of the other?" in words(judged(copied))
 

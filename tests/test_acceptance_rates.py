@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import binom, binomtest, multinomial, norm
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
+from scanshift.base.errors import InputError
 from scanshift.stats import acceptance, acceptance_test, plan_labelled, plan_rescans
 from scanshift.stats.calls import Rules
 from scanshift.stats.limits import Difference, PairedDifference, Share
@@ -44,7 +45,7 @@ def with_changes(n, changes, **options):
 def test_limits_equal_scipys_and_statsmodels(changes, n):
     result = with_changes(n, changes)
     assert result.changed_high == pytest.approx(binomtest(changes, n, alternative="less").proportion_ci().high)
-    lower = binomtest(changes, n, alternative="greater").proportion_ci(1 - 0.05 / 3).low
+    lower = binomtest(changes, n, alternative="greater").proportion_ci(1 - 0.05 / 5).low  # 3 criteria, 2 checks
     assert result.changed_low == pytest.approx(lower)
     share = Share(changes, n)
     assert (share.lower(0.05), share.upper(0.05)) == pytest.approx(proportion_confint(changes, n, 0.1, "beta"))
@@ -145,7 +146,7 @@ def test_no_more_false_fails_with_every_grade_at_its_margin():
     def trial(rng):
         grades = rng.integers(0, 5, 400)
         new = np.where(rng.random(400) < 0.15, (grades + 1) % 5, grades)
-        return acceptance_test(grades, new, cutoff=[0.5, 1.5, 2.5, 3.5], max_changed=0.15)
+        return acceptance_test(grades, new, cutoff=[0.5, 1.5, 2.5, 3.5], max_changed=0.15, max_major=0.15)
 
     assert at_most_five_percent(rate("fail", trial))
 
@@ -230,7 +231,7 @@ def test_rescans_with_a_loss_at_the_margin():
 
 @pytest.mark.parametrize(
     ("changed", "positive", "in_positives", "looks"),
-    [(0.01, 0.3, 0.01, 1), (0.01, 0.3, 0.01, 2), (0.02, 0.05, 0.02, 1), (0.015, 0.1, 0.07, 1)],
+    [(0.01, 0.3, 0.01, 1), (0.01, 0.3, 0.01, 2), (0.007, 0.05, 0.02, 1), (0.015, 0.1, 0.07, 1)],
 )
 def test_the_planned_rescans_reach_their_power(changed, positive, in_positives, looks):
     plan = plan_rescans(changed, positive, expected_changed_positive=in_positives, looks=looks)
@@ -243,6 +244,11 @@ def test_the_planned_rescans_reach_their_power(changed, positive, in_positives, 
 
     assert 0.8 <= plan.power < 0.87
     assert rate("pass", trial) == pytest.approx(plan.power, abs=3 * sqrt(0.8 * 0.2 / TRIALS))
+
+
+def test_no_plan_is_made_for_a_scanner_that_a_check_would_fail():
+    with pytest.raises(InputError, match=r"27\.9% of one of the new scanner's calls"):
+        plan_rescans(0.02, 0.05, expected_changed_positive=0.02)
 
 
 def test_the_planned_labelled_cases_reach_their_power():

@@ -150,6 +150,13 @@ def plan_rescans(
                 f"That means {in_positives:.1%} of positive calls changed and {in_negatives:.1%} of negative ones. "
                 f"Both must be from 0 to below the margin of {max_changed_per_call:.1%}."
             )
+        lost, gained = positive_share * in_positives, (1 - positive_share) * in_negatives
+        arrived = max(gained / (positive_share - lost + gained), lost / (1 - positive_share - gained + lost))
+        if arrived > max_changed_per_call:
+            raise InputError(
+                f"That means {arrived:.1%} of one of the new scanner's calls are changed ones, beyond the margin of "
+                f"{max_changed_per_call:.1%}. Such a scanner fails once that is shown."
+            )
 
         def power_of(n: int) -> float:
             return rescan_power(n, positive_share, in_positives, in_negatives, rules)
