@@ -7,7 +7,9 @@ import argparse
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.util import find_spec
 
+from scanshift.base.errors import InputError
 from scanshift.base.logs import logged
 from scanshift.base.release import __version__
 
@@ -29,6 +31,10 @@ COMMANDS = (
     "compare",
     "predict",
 )
+ON_TABLES = COMMANDS[: COMMANDS.index("monitor") + 1]  # these run in scanshift-lite
+INCOMPLETE = (
+    "This needs the complete package: `pip uninstall scanshift-lite`, then `pip install .` in scanshift's clone."
+)
 
 
 def parser() -> argparse.ArgumentParser:
@@ -39,7 +45,7 @@ def parser() -> argparse.ArgumentParser:
         module = import_module(f"scanshift.cli.{name}")
         command = commands.add_parser(name, help=module.HELP)
         module.declare(command)
-        command.set_defaults(act=module.act)
+        command.set_defaults(act=module.act, on_tables=name in ON_TABLES)
     return top
 
 
@@ -47,4 +53,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     args = parser().parse_args(arguments)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with logged():
-        args.act(args)
+        is_light = find_spec("torch") is None
+        if is_light and not args.on_tables:
+            raise InputError(INCOMPLETE)
+        try:
+            args.act(args)
+        except ModuleNotFoundError as error:  # a model, slides or feature files, in a command that also takes tables
+            if not is_light:
+                raise
+            raise InputError(f"{INCOMPLETE} '{error.name}' is missing.") from None
