@@ -177,7 +177,7 @@ def open_scores(
     if reference is None:
         raise InputError("Name the scanner in use with --reference, or give a --protocol that does.")
     stored = load_corrections(protocol.correction) if protocol.correction else None
-    reading = protocol.reading() | {"for_verdict": True}
+    reading: dict[str, Any] = protocol.reading() | {"for_verdict": True}
     if sides != "both":  # then a scan that is absent says nothing
         reading["scanners"] = [reference] if sides == "reference" else protocol.targets
         reading["protocol"] = protocol.model_copy(update={"reference": None})
