@@ -64,9 +64,10 @@ def write_record(tables: Tables, provenance: Mapping[str, Any], out: Path, pictu
     from scanshift.report.agreement import agreement
     from scanshift.report.attention import attention
     from scanshift.report.decision import cautions, decision
+    from scanshift.report.drawn import drawn_rescans
     from scanshift.report.signing import validation_record
 
-    sections = {"Decision": decision, "Warnings": cautions, "Old and new": agreement}
+    sections = {"Decision": decision, "Warnings": cautions, "Drawn rescans": drawn_rescans, "Old and new": agreement}
     sections |= {"Attention": attention, "Record": validation_record}
     provenance = {**provenance, "earlier": _move_record_aside(out)}
     publish(tables, provenance, out, sections=sections, title=TITLE, pictures=pictures)

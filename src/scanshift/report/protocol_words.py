@@ -22,15 +22,18 @@ def _changed_since(provenance: Row) -> Iterator[str]:
 
 def is_fixed(provenance: Row) -> bool:
     """Only drawing shows that: it stores the protocol's digest before it lists a slide, and refuses any other."""
-    return bool((provenance.get("drawn") or {}).get("fixed_on"))
+    drawn = provenance.get("drawn")
+    return bool(drawn and not drawn.get("known_before") and not any(_changed_since(provenance)))
 
 
 def when_fixed(provenance: Row) -> str:
-    if is_fixed(provenance):
-        fixed_on = provenance["drawn"]["fixed_on"]
-        return f"Yes. It was fixed on {fixed_on}, before the first slide was drawn, and has not changed since."
     if changed := list(_changed_since(provenance)):
         return f"No: {changed[-1]}"
+    if drawn := provenance.get("drawn"):
+        fixed = f"It was fixed on {drawn['fixed_on']}, before the first slide was drawn, and has not changed since."
+        if is_fixed(provenance):
+            return f"Yes. {fixed}"
+        return f"Not known. {fixed} But slides of round {drawn['known_before'][0]} were scanned before they were drawn."
     if provenance.get("protocol_file"):
         return "Not known. scanshift can tell only for rescans that it draws. Enter the protocol's approval below."
     return "Not known. There is no protocol file: the settings were given when the rescans were judged."

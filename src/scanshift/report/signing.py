@@ -64,6 +64,9 @@ def _origins(results: Results) -> Iterator[tuple[str, str]]:
     provenance, notes = results.provenance, results["notes"]
     for entry in provenance["inputs"]:
         yield "Input", "\n".join([entry["input"], *_digests(entry)])
+    if drawn := provenance.get("drawn"):
+        for entry in drawn.get("exports") or [{"input": drawn["archive"], "sha256": drawn["archive_sha256"]}]:
+            yield "Archive", "\n".join([entry["input"], *_digests(entry)])
     for entry in provenance["weights"]:
         yield "Weights", "\n".join([entry.get("source") or entry.get("folder", ""), *_digests(entry)])
     told = [*words.export_text(provenance.get("protocol") or {}), *notes["text"][notes["level"] == "note"]]
