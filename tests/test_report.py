@@ -106,7 +106,14 @@ def test_changed_patches_stand_side_by_side(study):
 def test_the_terminal_gives_the_worst_verdict_first_with_its_reason(study):
     text = " ".join(study[2].split())
     assert text.startswith("FAIL: model 'm' on scanner '<i>pink'") and "60 of 240 patches changed their call" in text
-    assert "beyond the margin of 5%" in text and "PASS: model 'm' on scanner 'alike'" in text
+    assert "margin of 5% (set by acceptance.max_changed)" in text and "PASS: model 'm' on scanner 'alike'" in text
+
+
+def test_the_terminal_ends_with_the_grid_and_each_cell_of_the_pages_leads_to_its_verdict(study):
+    assert [line.split() for line in study[2].splitlines()[-2:]] == [["<i>pink", "alike"], ["m", "FAIL", "PASS"]]
+    page = study[0].read_text()
+    cells = re.findall(r'<a href="#(verdict-\w+)"><strong>(\w+)', page)
+    assert len(set(cells)) == 2 and set(cells) == set(re.findall(r'id="(verdict-\w+)">\s*<h3><strong>(\w+)', page))
 
 
 @pytest.mark.skipif(not (shutil.which("chromium") and shutil.which("pdftotext")), reason="needs chromium and pdftotext")

@@ -32,8 +32,11 @@ def snakemake_arguments(study: Path, given: Sequence[str]) -> list[str]:
     return [*(str(part) for pair in own.items() for part in pair), *words]
 
 
-def _declare_out(parser: argparse.ArgumentParser) -> None:
+def _declare_own(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, metavar="DIR", help="keep this study's results there, apart from others")
+    parser.add_argument(
+        "--gate", action="store_true", help="exit as accept does: 0 if all verdicts pass, 3 if any fails, and else 4"
+    )
 
 
 def _prepare(folder: Path) -> None:
@@ -57,7 +60,7 @@ def _require_writable(folder: Path) -> None:
 
 def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("study", type=Path, help="the study's YAML file")
-    _declare_out(parser)
+    _declare_own(parser)
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="for Snakemake, such as -n or --profile slurm")
 
 
@@ -65,13 +68,19 @@ def act(args: argparse.Namespace) -> None:
     if not args.study.is_file():
         raise InputError(f"There is no study at {args.study}. `scanshift init FOLDER` writes one.")
     after_the_study = argparse.ArgumentParser("scanshift run", add_help=False, allow_abbrev=False)
-    _declare_out(after_the_study)
+    _declare_own(after_the_study)
     args, given = after_the_study.parse_known_args(args.arguments, args)
     words = snakemake_arguments(args.study, given)
     elsewhere = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     elsewhere.add_argument("-d", "--directory", type=Path, default=args.out or Path())
-    _require_writable(elsewhere.parse_known_args(given)[0].directory)
+    folder = elsewhere.parse_known_args(given)[0].directory
+    _require_writable(folder)
     if args.out:
         _prepare(args.out)
         words = ["--directory", str(args.out), *words]
-    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *words])
+    snakemake = [sys.executable, "-m", "snakemake"]
+    if args.gate:
+        from scanshift.commands import gate
+
+        sys.exit(gate.gated([*snakemake, "--forcerun", "render_report", *words], folder / "results"))
+    os.execv(sys.executable, [*snakemake, *words])

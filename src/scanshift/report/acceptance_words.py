@@ -177,7 +177,7 @@ def reason(move: Row, criteria: pd.DataFrame) -> str:
     return " ".join(_sentences(move, criteria_of(criteria, move)))
 
 
-def _grid(acceptance: pd.DataFrame) -> list[str]:
+def grid_lines(acceptance: pd.DataFrame) -> list[str]:
     """A line for each model, and a column for each new scanner."""
     verdicts = acceptance.pivot(index="model", columns="target", values="verdict").map(str.upper, na_action="ignore")
     lines = [["", *verdicts.columns], *verdicts.fillna("–").reset_index().to_numpy().tolist()]
@@ -191,7 +191,7 @@ def terminal_text(tables: Tables, provenance: Row) -> str:
     for earlier in provenance.get("earlier", [])[-1:]:
         lines.append(wrapped(f"The earlier record ({earlier_verdict(earlier)}) was moved to {earlier['folder']}.", ""))
     if len(acceptance) > 1:
-        lines += ["", *_grid(acceptance)]
+        lines += ["", *grid_lines(acceptance)]
     for move in moves(acceptance):
         lines.append(f"\n{move['verdict'].upper()}: {title(move)}")
         lines.append(wrapped(reason(move, judged_rows(tables)), "  "))

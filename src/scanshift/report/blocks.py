@@ -30,8 +30,16 @@ class Results:
 
     @cached_property
     def criteria(self) -> pd.DataFrame:
-        """With the further checks."""
-        return judged_rows(self.tables)
+        """With the further checks. A study's margins are set by keys, which take the place of the flags."""
+        rows = judged_rows(self.tables)
+        if "command" in self.config or rows["flag"].isna().any():
+            return rows
+        models = self.config.get("models") or {}
+        keys = [
+            f"{key} in its protocol" if (models.get(model) or {}).get("protocol") else f"acceptance.{key}"
+            for model, key in zip(rows["model"], (flag[2:].replace("-", "_") for flag in rows["flag"]), strict=True)
+        ]
+        return rows.assign(flag=keys)
 
     @property
     def by_slide(self) -> bool:
@@ -114,6 +122,7 @@ class Verdict:
     findings: list[str] = field(default_factory=list)  # what else is known, such as the loss and its cause
     harmful: bool = False  # they point to harm, whatever the verdict
     tone: str | None = None  # whose colour it takes, where `verdict` is not one of acceptance
+    anchor: str = ""  # by which a tile links to it
 
 
 @dataclass(frozen=True)
@@ -121,6 +130,7 @@ class Tile:
     verdict: str
     harmful: bool
     lines: list[str]
+    anchor: str = ""  # of its verdict in full
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,9 @@ def _sentence(row: Row) -> str:
     if causes == [Cause.UNEXPLAINED]:
         return f"The cause is unexplained: undoing colour, sharpness, scale and orientation leaves most of {changed}."
     if pd.notna(row["removed_together"]):
+        jointly = "together" if len(causes) > 1 else "together with other differences"
         return (
-            f"The cause is {row['cause']}: undoing one difference is not enough, but undoing all removes "
+            f"The cause is {row['cause']} {jointly}: undoing one difference is not enough, but undoing all removes "
             f"{row['removed_together']:.0%} of {changed}."
         )
     first, *others = causes

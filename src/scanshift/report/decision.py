@@ -1,5 +1,6 @@
 """The report's first screen: for each model and new scanner, the verdict, its reason and what to do next."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -69,6 +70,11 @@ def bars_of(criteria: pd.DataFrame) -> list[Bar]:
     return _bars([{str(key): cell for key, cell in row.items()} for row in criteria.to_dict("records")])
 
 
+def anchor_of(move: Row) -> str:
+    """Names may hold any sign, and an address may not."""
+    return f"verdict-{hashlib.sha256(repr((move['model'], move['target'])).encode()).hexdigest()[:10]}"
+
+
 def verdict_of(results: Results, move: Row, *, next_step: str | None = None) -> Verdict:
     """The card of one row of `acceptance`. A command with advice of its own gives `next_step`.
 
@@ -77,7 +83,8 @@ def verdict_of(results: Results, move: Row, *, next_step: str | None = None) -> 
     rows, next_step = criteria_of(results.criteria, move), next_step or advice(move, results.provenance.get("drawn"))
     if results.config.get("command") != "accept":
         rows = [row for row in rows if not is_check(row) or row["verdict"] == Decision.FAIL]
-    return Verdict(move["verdict"], title(move), reason(move, results.criteria), next_step, _bars(rows))
+    why = reason(move, results.criteria)
+    return Verdict(move["verdict"], title(move), why, next_step, _bars(rows), anchor=anchor_of(move))
 
 
 def tally(verdicts: Sequence[str]) -> str:
@@ -95,7 +102,7 @@ def _tile(results: Results, move: Row) -> Tile:
     """With the first criterion that gave the verdict."""
     rows = [row for row in criteria_of(results.criteria, move) if row["verdict"] == move["verdict"]]
     lines = [f"{criterion_name(row)}: {amounts(row)['estimate']}" for row in rows[:1]]
-    return Tile(move["verdict"], False, lines)
+    return Tile(move["verdict"], False, lines, anchor_of(move))
 
 
 def decision(results: Results) -> Iterator[Block]:

@@ -14,7 +14,7 @@ from scanshift.report.agreement import agreement
 from scanshift.report.blocks import MISSING, Block, Code, Overview, Results, Row, Tile, Verdict, table
 from scanshift.report.calibration import verdicts
 from scanshift.report.criterion_words import changed_share, limit
-from scanshift.report.decision import LIMITS, grid_of, tally, verdict_of
+from scanshift.report.decision import LIMITS, anchor_of, grid_of, tally, verdict_of
 from scanshift.report.outcomes import MoveOutcome, has_own_cause, of_worst_sources, outcomes, worst_first
 from scanshift.report.scanners import differences
 from scanshift.report.signing import validation_record
@@ -46,12 +46,10 @@ def _lines(results: Results, outcome: MoveOutcome) -> Iterator[str]:
 
 def _overview(results: Results, found: list[MoveOutcome]) -> Overview:
     """A row for each model, and a column for each new scanner."""
-    tiles = {
-        (outcome.move["model"], outcome.move["target"]): Tile(
-            outcome.move["verdict"], outcome.harmful, [line for line in _lines(results, outcome) if line]
-        )
-        for outcome in found
-    }
+    tiles = {}
+    for outcome in found:
+        move, lines = outcome.move, [line for line in _lines(results, outcome) if line]
+        tiles[move["model"], move["target"]] = Tile(move["verdict"], outcome.harmful, lines, anchor_of(move))
     return grid_of(tiles)
 
 

@@ -11,7 +11,7 @@ from scanshift.base.rows.common import CELL
 from scanshift.base.tables import Tables, select
 from scanshift.base.terms import Cause, Harm
 from scanshift.report import correction
-from scanshift.report.acceptance_words import PLURALS, WORST_FIRST, moves, reason, title
+from scanshift.report.acceptance_words import PLURALS, WORST_FIRST, grid_lines, moves, reason, title
 from scanshift.report.advice import advice
 from scanshift.report.blocks import Results, Row
 from scanshift.report.calibration import verdicts
@@ -21,7 +21,7 @@ from scanshift.report.scanners import differences
 from scanshift.report.wording import LARGE_UNSURE, losses_text, wrapped
 from scanshift.shift.harm import HOLD_UPS
 
-MAX_IN_FULL = 3  # in the terminal, the others get their verdict and its reason alone
+MAX_IN_FULL = 3  # verdicts in the terminal; of more, only the worst is given in full
 HARMFUL = (Harm.SHOWN, Harm.LARGE_UNSURE, Harm.ESTIMATED)  # the worst first
 # For these, the acceptance test's own advice says the same and more, such as how to add cases.
 COLLECTING = (Step.ADD_RESCANS, Step.ADD_LABELLED, Step.ADD_SPECIMENS, Step.LABEL, Step.RESCAN_OR_LABEL)
@@ -117,15 +117,18 @@ def outcomes(results: Results) -> list[MoveOutcome]:
 def _lines(results: Results) -> Iterator[str]:
     for text in (*differences(results), *(verdicts(results) if results.config.get("calibration") else ())):
         yield wrapped(text, "")
-    for number, outcome in enumerate(outcomes(results)):
+    found = outcomes(results)
+    for outcome in found if len(found) <= MAX_IN_FULL else found[:1]:
         yield f"\n{outcome.move['verdict'].upper()}: {title(outcome.move)}"
         yield wrapped(reason(outcome.move, results.criteria), "  ")
-        if number < MAX_IN_FULL:
-            if outcome.findings:
-                yield wrapped(" ".join(outcome.findings), "  ")
-            yield wrapped(f"Next: {outcome.next_step}", "  ")
+        if outcome.findings:
+            yield wrapped(" ".join(outcome.findings), "  ")
+        yield wrapped(f"Next: {outcome.next_step}", "  ")
+    if len(found) > 1:
+        yield "\nThat is the worst. The report gives the reason for each:" if len(found) > MAX_IN_FULL else ""
+        yield from grid_lines(pd.DataFrame([outcome.move for outcome in found]))
 
 
 def verdicts_text(tables: Tables, provenance: Mapping[str, Any]) -> str:
-    """Which scanners differ, and each model's verdict on each new scanner with its reason, the worst first."""
+    """Which scanners differ, the worst verdicts with their reasons, and last the grid of all."""
     return "\n".join(_lines(Results(tables, pd.DataFrame(), provenance))).strip("\n")
