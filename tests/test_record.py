@@ -15,6 +15,8 @@ from test_accept_command import text_of
 from scanshift.base.acceptance_terms import Design, Kind
 from scanshift.base.tables import select
 from scanshift.commands.accept import accept
+from scanshift.commands.correct import correct
+from scanshift.commands.draw import draw
 from scanshift.demo.laboratory import GRADES
 from scanshift.report.criterion_words import CRITERIA
 from scanshift.stats.calls import Rules
@@ -176,6 +178,29 @@ def test_drawn_cases_are_weighted_back_and_get_no_limits_for_a_fixed_size():
     assert np.isnan([kappa["low"], kappa["high"]]).all()
     shares = confusion_matrix(before, after, sample_weight=weights, normalize="all")
     assert [row["share"] for row in found["call_table"]] == pytest.approx(shares.ravel())
+
+
+@pytest.mark.parametrize("scanned_first", [False, True])
+def test_a_drawn_record_has_its_rounds_the_lost_slides_and_when_the_protocol_was_fixed(scanned_first, tmp_path):
+    frame = noisy(400).assign(new=lambda rows: rows["old"] + 0.001)
+    archive = frame[["specimen"]].assign(scanner="old", score=frame["old"])
+    listed = draw(archive, tmp_path, reference="old", cutoff=0.5, seed=0).to_rescan["specimen"]
+    rescans = frame[["specimen"]].assign(scanner="new", score=frame["new"].astype(str))
+    rescans.loc[rescans["specimen"] == listed[0], "score"] = "not found"
+    accept(rescans if scanned_first else rescans[rescans["specimen"].isin(listed)], drawn=tmp_path)
+    text = text_of(tmp_path / "report.html")
+    assert "archive of 400 slides of 400 patients, with the seed 0" in text and "weighted back" in text
+    assert re.search(r"verdict 1 \S+ 30 30 30 1 0 1 undecided", text) and f"Not found, 1 in all: {listed[0]}." in text
+    assert f"before the rescans? {'Not known' if scanned_first else 'Yes'}. It was fixed on" in text
+    assert "How the cases were chosen" not in text and not re.search(r"\b(nan|None|inf)\b", text)
+
+
+def test_a_correction_is_named_in_the_terminal_and_the_record(tmp_path):
+    scores = pd.read_csv(EXAMPLES / "rescans_shifted.csv")
+    correct(scores[scores["patient"] < "P061"], tmp_path / "mended", reference="old", cutoff=0.31, methods="line")
+    outcome, text = recorded(scores, tmp_path / "out", cutoff=0.31, correction=tmp_path / "mended/correction")
+    assert all("corrected (line on 'new')" in words for words in (str(outcome), text.partition("Warnings")[0]))
+    assert re.search(r"correction, SHA-256 \w{64} Left out, since it was fitted on them: 60 patients", text)
 
 
 def test_the_example_imitates_rescans_of_its_own_archive_alone(tmp_path):

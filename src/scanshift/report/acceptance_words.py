@@ -185,11 +185,19 @@ def grid_lines(acceptance: pd.DataFrame) -> list[str]:
     return ["  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip() for line in lines]
 
 
+def with_correction(provenance: Row) -> Iterator[str]:
+    """A correction is part of what was validated."""
+    if correction := provenance.get("correction"):
+        named = ", ".join(f"{method} on '{scanner}'" for scanner, method in correction["methods"].items())
+        yield f"These scores were corrected ({named}). The verdict holds only with that correction in place."
+
+
 def terminal_text(tables: Tables, provenance: Row) -> str:
     """What `accept` prints: its notes, and each verdict with its reason and next step."""
     acceptance, lines = tables["acceptance"], note_lines(tables["notes"])
     for earlier in provenance.get("earlier", [])[-1:]:
         lines.append(wrapped(f"The earlier record ({earlier_verdict(earlier)}) was moved to {earlier['folder']}.", ""))
+    lines += [wrapped(text, "") for text in with_correction(provenance)]
     if len(acceptance) > 1:
         lines += ["", *grid_lines(acceptance)]
     for move in moves(acceptance):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from scanshift.base.acceptance_terms import Decision, Kind
 from scanshift.base.tables import select
-from scanshift.report.acceptance_words import WORST_FIRST, moves, reason, title
+from scanshift.report.acceptance_words import WORST_FIRST, moves, reason, title, with_correction
 from scanshift.report.advice import advice
 from scanshift.report.blocks import Bar, Block, Overview, Results, Row, Tile, Verdict, Warnings
 from scanshift.report.criterion_words import amounts, criteria_of, criterion_name, is_check
@@ -112,6 +112,7 @@ def decision(results: Results) -> Iterator[Block]:
         yield grid_of({(move["model"], move["target"]): _tile(results, move) for move in found})
     for move in found:
         yield verdict_of(results, move)
+    yield from with_correction(results.provenance)
     if len(results.criteria):
         yield LIMITS
 
