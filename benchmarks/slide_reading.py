@@ -9,7 +9,8 @@ import resource
 import tempfile
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -22,18 +23,13 @@ from scanshift.slides.pixels import read_patches
 from scanshift.slides.reader import SlideReader
 
 IN_MEMORY = 6144  # the side of the formats that are written from one array
-BASELINE_PATCHES = 300
+TURN, MOST = 25, 600  # patches
 
 
-def cpu_rate(count: int, task: Callable[..., object], *args: object) -> float:
+def cpu_seconds(patches: Iterable[np.ndarray]) -> float:
     start = time.process_time()
-    task(*args)
-    return count / (time.process_time() - start)
-
-
-def read_all(index: pd.DataFrame, resampler: str = "auto") -> None:
-    with SlideReader(index["path"].iloc[0], PATCHES.model_copy(update={"resampler": resampler})) as reader:
-        deque(read_patches(reader, index, PATCHES.size), maxlen=0)
+    deque(patches, maxlen=0)
+    return time.process_time() - start
 
 
 def read_ahead(index: pd.DataFrame, threads: int) -> None:
@@ -42,22 +38,28 @@ def read_ahead(index: pd.DataFrame, threads: int) -> None:
             deque(chunks, maxlen=0)
 
 
+def side_by_side(cells: pd.DataFrame, resampler: str) -> np.ndarray:
+    """The loader's rate and ours. They take turns, so that both meet the same load on the machine."""
+    loader, turns = PlainLoader(cells), len(cells) // TURN
+    with SlideReader(cells["path"].iloc[0], PATCHES.model_copy(update={"resampler": resampler})) as reader:
+        ways = map(loader.__getitem__, range(len(cells))), read_patches(reader, cells, PATCHES.size)
+        seconds = [[cpu_seconds(islice(way, TURN)) for way in ways] for _ in range(turns)]
+    return TURN * turns / np.sum(seconds, axis=0)
+
+
 def formats(folder: Path, side: int) -> None:
     for suffix in ("svs", "tif", "dcm", "mrxs", "ndpi"):
         own = IN_MEMORY if suffix in ("mrxs", "ndpi") else side
         index = index_of([write_slide(folder / suffix / f"slide.{suffix}", own)], own)
-        ways = {"all patches": index}
+        ways = {"all patches": (index, "auto")}
         if suffix == "svs":
-            ways["a tenth, drawn at random"] = index.sample(frac=0.1, random_state=0).sort_index()
-        for way, cells in ways.items():
-            first = cells.head(BASELINE_PATCHES)
-            plain, ours = cpu_rate(len(first), deque, PlainLoader(first), 0), cpu_rate(len(cells), read_all, cells)
+            ways["a tenth, drawn at random"] = index.sample(frac=0.1, random_state=0).sort_index(), "auto"
+            ways["pillow_lanczos"] = index.head(MOST // 3), "pillow_lanczos"
+        for way, (cells, resampler) in ways.items():
+            plain, ours = side_by_side(cells.head(MOST), resampler)
             print(
                 f"{suffix}, {way}: {ours:.0f} patches a CPU second, {ours / plain:.1f} times the loader's {plain:.0f}"
             )
-            if suffix == "svs" and cells is index:
-                kept = cpu_rate(len(first), read_all, first, "pillow_lanczos")
-                print(f"svs, pillow_lanczos: {kept:.0f} patches a CPU second, {kept / plain:.1f} times")
 
 
 def cores(folder: Path, side: int) -> None:

@@ -150,6 +150,7 @@ class DicomFramesBackend(DicomBackend):
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
         if frames := self._frames_of(level):
+            self._cache.make_room(self.sizes[level][0], height, frames.step)
             return assembled((x, y, width, height), frames.step, frames.across, partial(self._cache.get, level))
         return super().read(level, x, y, width, height)
 

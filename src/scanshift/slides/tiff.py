@@ -73,6 +73,7 @@ class TiffBackend(Backend):
         return "tifffile"
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
+        self._cache.make_room(self.sizes[level][0], height, self._levels[level].step)
         return self._levels[level].region(x, y, width, height, partial(self._cache.get, level))
 
     def close(self) -> None:

@@ -3,15 +3,14 @@
 from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Future
-from threading import Lock
+from threading import Lock, get_ident
 
 import numpy as np
 
 from scanshift.slides.levels import Size
 
-# A row of patches meets three rows of tiles, and the next row needs the last of them. These bytes hold three rows of
-# 256 px across 150,000 px of tissue.
-CACHE_BYTES = 350_000_000
+CACHE_BYTES = 350_000_000  # at most: enough for a row of patches across 120,000 px of tissue at 40x
+BYTES_A_THREAD = 20_000_000  # the tiles of the patches that it decodes at a time
 
 
 class TileCache:
@@ -21,7 +20,13 @@ class TileCache:
         self._decode, self._lock = decode, Lock()
         self._tiles: OrderedDict[tuple[int, int], np.ndarray] = OrderedDict()
         self._decoding: dict[tuple[int, int], Future[np.ndarray]] = {}
-        self._bytes = 0
+        self._bytes = self._band_bytes = 0
+        self._threads: set[int] = set()
+
+    def make_room(self, level_width: int, height: int, step: Size) -> None:
+        """For the tiles of a row of such reads, some of which the next row needs. More would only cost fresh memory."""
+        self._band_bytes = max(self._band_bytes, 3 * level_width * (height + 2 * step[1]))
+        self._threads.add(get_ident())
 
     def get(self, level: int, index: int) -> np.ndarray:
         key = level, index
@@ -40,8 +45,9 @@ class TileCache:
         return first.result()
 
     def _keep(self, key: tuple[int, int], pixels: np.ndarray) -> None:
+        room = min(CACHE_BYTES, self._band_bytes + BYTES_A_THREAD * len(self._threads))
         with self._lock:
-            while self._tiles and self._bytes + pixels.nbytes > CACHE_BYTES:
+            while self._tiles and self._bytes + pixels.nbytes > room:
                 self._bytes -= self._tiles.popitem(last=False)[1].nbytes
             self._tiles[key] = pixels
             self._bytes += pixels.nbytes
