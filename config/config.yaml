@@ -13,7 +13,7 @@ classes:
 patches: {size: 32, mpp: 4.0, min_label_share: 0.9, max_per_slide: 6}
 
 encoders:
-  dinov2: {weights: facebook/dinov2-small, input_size: 42}
+  dinov2: {weights: facebook/dinov2-small, input_size: 42, as_published: false}
 
 models:
   two_layer: {network: mlp, hidden: 64, epochs: 30, batch_size: 32}

@@ -17,6 +17,7 @@ encoders:
 models:
   resnet18_head: {network: mlp, encoder: resnet18, epochs: 20, learning_rate: 0.001}
 
+correction: {methods: [line, mean_shift, affine_colour, colour_and_spectrum, cyclegan]}
 matching: {max_per_specimen: 10}
 
 calibration:
