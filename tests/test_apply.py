@@ -24,9 +24,14 @@ import scanshift
 from scanshift.base.errors import InputError
 from scanshift.correction.features import MeanShift
 from scanshift.correction.folder import FittedFor
+from scanshift.correction.network import PixelNetwork
 from scanshift.correction.pyramids import magnification
+from scanshift.models.device import CPU
+from scanshift.models.loaders import open_network
+from scanshift.report.correction import commands
 from scanshift.scores.marks import add_mark, mark_of
 from scanshift.slides.reader import SlideReader
+from scanshift.study.settings import Encoder
 from scanshift.transforms.pixels import AffineColour
 
 RULES = {"reference": "old", "cutoff": 0.31}
@@ -88,6 +93,19 @@ def test_openslide_finds_the_levels_scale_and_magnification_of_a_tiff(compressio
         assert len(file.series[0].levels) == 3 and ours.mpp == pytest.approx(0.2527)
     with pytest.raises(InputError, match="corrected already"):
         scanshift.apply(halved, "out/case.tif", "again")
+
+
+def test_the_reports_command_corrects_a_slide_without_a_scale_by_a_network():
+    patches = textures(4)
+    tiny = open_network(Encoder(weights="test_resnet", random_weights=True))
+    fitted = PixelNetwork.tuned_on([tiny], CPU, steps=2).fit(patches, patches // 2)
+    tifffile.imwrite("a b.tif", image := textures(1, 200)[0], tile=(128, 128))
+    row = {"command": None, "example": "a b.tif", "example_mpp": 2.0, "method": "network", "model_folder": "m"}
+    _, printed = commands(row | {"folder": stored("c", fitted)}, {"slides": "slides.csv"})
+    assert run(*shlex.split(printed)[1:]).status == 0
+    with openslide.OpenSlide("corrected/a b.tif") as written:
+        assert written.properties["openslide.objective-power"] == "5"
+        assert np.abs(np.asarray(written.read_region((0, 0), 0, (200, 200)))[..., :3] - image / 2).mean() < 4
 
 
 def test_nominal_objectives():

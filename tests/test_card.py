@@ -19,6 +19,7 @@ from scanshift.base.tables import with_matrix
 from scanshift.calibration.arms import Augmentation
 from scanshift.calibration.inspection import grad_cam
 from scanshift.calibration.translator import Translator
+from scanshift.correction.network import PixelNetwork
 from scanshift.correction.pixel_module import in_front_of
 from scanshift.demo.examples import write_model
 from scanshift.models import cards
@@ -178,6 +179,18 @@ def test_a_correction_of_pixels_runs_on_the_card_in_front_of_the_network(bf16):
     wanted = run(encoder, correction.transform(PATCHES), CPU)
     with card(bf16) as device, in_front_of(encoder, correction, device.where):
         assert_alike(run(encoder, PATCHES, device), wanted, bf16=True)  # levels are rounded twice
+
+
+@both_precisions
+def test_the_correction_network_trains_and_runs_on_the_card(bf16):
+    encoder = open_network(TINY)
+    with card(bf16) as device:
+        fitted = PixelNetwork.tuned_on([encoder], device, steps=3).fit(PATCHES[:8], PATCHES[:8] // 2 + 40)
+    wanted = fitted.transform(PATCHES[:8])
+    with card(bf16) as device:
+        fitted.network.to(device.where)
+        assert np.abs(fitted.transform(PATCHES[:8]).astype(int) - wanted).max() <= 1
+    assert np.abs(wanted.astype(int) - (PATCHES[:8] // 2 + 40)).mean() < 4
 
 
 @pytest.mark.parametrize("suffix", ["pt2", "onnx"])

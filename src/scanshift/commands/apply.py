@@ -4,6 +4,7 @@ import os
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,7 +25,7 @@ from scanshift.scores.marks import add_mark
 from scanshift.scores.receipts import SUFFIX, receipt_of
 from scanshift.study.protocol import Protocol, ProtocolSource, settle
 from scanshift.study.sheet import require_plausible
-from scanshift.transforms.base import Level
+from scanshift.transforms.base import Correction, Level
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,6 +53,26 @@ def _correct_features(task: Task, out: Path, stored: StoredCorrections) -> None:
             add_mark(scratch, *marks_for(stored, task.scanner, [task.specimen], [task.patient]))
 
 
+@contextmanager
+def _on_a_card(correction: Correction) -> Iterator[None]:
+    """Within the block, a network runs on the GPU if there is one."""
+    from scanshift.correction.network import PixelNetwork
+
+    if not isinstance(correction, PixelNetwork):
+        yield
+        return
+    from scanshift.models.device import claim
+    from scanshift.study.config import Compute
+    from scanshift.study.hardware import Request
+
+    with claim(Request(Compute(precision="fp32"))) as device:
+        correction.network.to(device.where)
+        try:
+            yield
+        finally:
+            correction.network.cpu()
+
+
 def _correct_slide(task: Task, out: Path, stored: StoredCorrections, mpp: float | None, compression: str) -> list[str]:
     from scanshift.correction.slide_files import correct_slide, device_of
     from scanshift.transforms.pixels import PixelCorrection
@@ -61,9 +82,10 @@ def _correct_slide(task: Task, out: Path, stored: StoredCorrections, mpp: float 
     correction = stored.corrections[task.scanner]
     pixels = correction if isinstance(correction, PixelCorrection) else PixelCorrection()
     ome, threads = task.name.stem.endswith(".ome"), min(8, os.cpu_count() or 1)
-    return correct_slide(
-        task.path, out, pixels, stored.origin, mpp=mpp, compression=compression, threads=threads, ome=ome
-    )
+    with _on_a_card(correction):
+        return correct_slide(
+            task.path, out, pixels, stored.origin, mpp=mpp, compression=compression, threads=threads, ome=ome
+        )
 
 
 def _stored(correction: str | Path | Corrected) -> StoredCorrections:

@@ -150,7 +150,8 @@ class Trainer:
         corners = rng.integers(np.array(pairs.shape[2:]) - side + 1, size=(count, 2))
         squares = _windows([pairs[row] for row in rng.integers(len(pairs), size=count).tolist()], corners, side)
         new, reference = (squares / 255).chunk(2, dim=1)
-        towards = torch.tensor(rng.uniform(*REFOCUS, count) * (rng.random(count) < REFOCUSED)).to(new)
+        amounts = rng.uniform(*REFOCUS, count) * (rng.random(count) < REFOCUSED)
+        towards = torch.tensor(amounts, dtype=new.dtype, device=new.device)
         return new.lerp(blurred(new, FOCUS_SIGMA), towards[:, None, None, None]), reference
 
     def train(self, new: np.ndarray, reference: np.ndarray, patch_size: int) -> Restorer:
@@ -159,7 +160,7 @@ class Trainer:
         pairs = torch.tensor(np.concatenate([new, reference], axis=3), device=where).permute(0, 3, 1, 2)
         an_epoch = new[..., 0].size / (CROPS_A_STEP * side**2)
         steps = self.steps or int(np.clip(EPOCHS * an_epoch, FEWEST_STEPS, MOST_STEPS))
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[], device_type="cpu"):
             torch.default_generator.manual_seed(0)
             network = Restorer().to(where)
         measures = sharpness(self._drawn(pairs, rng, 8 * CROPS_A_STEP)[0])
