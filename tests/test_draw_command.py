@@ -227,6 +227,8 @@ def test_plan_is_honest_about_a_rare_call():
     ]
     assert np.mean([own.verdict == "pass" for own in passes]) == pytest.approx(planned.power, abs=0.09)
     assert scanshift.plan(expected_changed=0.02, positive_share=0.05).n is None
+    gaining = scanshift.plan(expected_changed=0.02, positive_share=0.05, expected_changed_positive=0.02)
+    assert gaining.n is None and "27.9% of the new scanner's 'positive' calls" in str(gaining)
 
 
 def test_plan_for_grades_takes_its_margins_from_a_protocol():

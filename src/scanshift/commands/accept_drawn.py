@@ -100,7 +100,9 @@ class _Scans:
         self.scores: dict[tuple[str, str, str], list[Score]] = {}  # by model, scanner and specimen, in their order
         self.marks: dict[tuple[str, str], str] = {}  # of a correction, by scanner and specimen
         for model, table in _by_model(scored, archive).items():
-            values = np.where(np.isnan(table.scores), None, table.scores.astype(object)).tolist()
+            scores = table.scores.astype(object)
+            scores[np.isnan(table.scores)] = None  # which JSON can hold
+            values = pd.Series(scores.tolist(), table.about.index, dtype=object)
             rows = table.about.assign(value=values, correction=table.about.get("correction", "")).sort_values("scan")
             for row in rows.to_dict("records"):
                 self.scores.setdefault((model, row["scanner"], row["specimen"]), []).append(row["value"])
@@ -131,7 +133,9 @@ class _Scans:
 
     def compare(self, walk: Walk) -> Iterator[Findings]:
         """Refuse a table in which a score that was judged has changed or gone."""
-        changed, gone, late = [], [], []
+        changed: list[str] = []
+        gone: list[str] = []
+        late: list[str] = []
         for (model, target), rescans in walk.rescans.items():
             for specimen, earlier in rescans.items():
                 if not self._is_same(earlier, now := self.of(model, target, specimen)):

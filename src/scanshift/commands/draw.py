@@ -150,8 +150,8 @@ def _begin(scored: Scored, folder: Path, seed: int | None, batch: int) -> Draw:
             "Drawn slides are rescans, and are judged after every round. Leave out --other-cases and --looks."
         )
     if scored.sheet:
-        options = {"options": scored.sheet.settings(), "sha256": model_digests(scored)}
-        options["options"]["model"] = scored.sheet.file and str(Path(scored.sheet.file).resolve())
+        file = scored.sheet.file and str(Path(scored.sheet.file).resolve())
+        options = {"options": scored.sheet.settings() | {"model": file}, "sha256": model_digests(scored)}
         if not protocol.cutoffs and scored.rules.cutoff is not None:
             protocol = protocol.model_copy(update={"cutoff": scored.rules.cutoffs.tolist()})
     seed, correction = secrets.randbelow(10**9) if seed is None else int(seed), scored.correction
@@ -243,7 +243,7 @@ def draw(
     True
     """
     settled, folder = settle(**locals()), Path(out)
-    scoring = {"model": model, "factory": factory, "output": output, "classes": classes}
+    scoring: dict[str, Any] = {"model": model, "factory": factory, "output": output, "classes": classes}
     require_own_folder(folder, "accept")
     if extend:
         state, fixed = read_draw(folder)

@@ -132,6 +132,13 @@ def _of_rescans(
         advice = "If you expect fewer changes in that call, say so with --expected-changed-positive."
         return Planned(None, 0.0, [*assumed, found, *([advice] if n_calls == 2 else [])])
 
+    if n_calls == 2 and not rules.grades:
+        moving = changed * shares
+        arrived = moving[::-1] / (shares - moving + moving[::-1])
+        if arrived.max() >= rules.max_changed_per_call:
+            what = f"the new scanner's '{names[arrived.argmax()]}' calls were the other call before"
+            return Planned(None, 0.0, ["Then " + _beyond(what, arrived.max(), rules.max_changed_per_call)])
+
     if n_calls > 2 or rules.grades or rules.sequential or rules.max_to_positive or rules.max_to_negative:
         plan = plan_calls(shares, changed, major, rules, power)
     else:
@@ -172,8 +179,10 @@ def _simulated(cases: Cases, rules: Rules, expected_changed: float, power: float
         "",
         f"Drawn rescans: {drawn.slides.mean():,.0f} slides on average, in {drawn.rounds.mean():.0f} rounds of {batch}. "
         f"Nine times in ten, {np.quantile(drawn.slides, 0.9, method='higher'):,} or fewer.",
-        f"  The chance of a pass is {drawn.share(Decision.PASS):.0%}. Start with `scanshift draw`.",
+        f"  The chance of a pass is {drawn.share(Decision.PASS):.0%}.",
     ]
+    if drawn.share(Decision.PASS) >= power:
+        lines[-1] += " Start with `scanshift draw`."
     if used_up := drawn.share(Decision.UNDECIDED):
         lines.append(f"  In {used_up:.0%} of the trials the archive ran out first. A longer period would help.")
     test.archive = replace(test.archive, rules=rules)

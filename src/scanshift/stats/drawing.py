@@ -73,7 +73,8 @@ class Game:
         self.rounds: list[Played] = []
         self.walked = 0
         self.rows = np.zeros(0, int)  # of the patients rescanned
-        self.seen = Changes(*np.zeros((3, 0, n_bets)), np.zeros((0, 2)))
+        nobody = np.zeros((0, n_bets))
+        self.seen = Changes(nobody, nobody, nobody, np.zeros((0, 2)))
         self.exposure = np.zeros(n_patients)  # how many rescans each would have had, at every place walked so far
         self.for_pass, self.for_fail = np.zeros(n_bets), np.zeros((n_bets, len(FAIL_STAKES)))  # log wealth
         self.passed, self.failed, self.suspect = np.zeros((3, n_bets), bool)
@@ -173,15 +174,16 @@ class Game:
     def limits(self) -> tuple[np.ndarray, np.ndarray]:
         """For each bet, the true means up to which the fail would have been won, and from which the pass."""
         margin, lengths = self.bets.margin, [len(played.covered) for played in self.rounds]
+        lowest = np.where(self.bets.signed, -1.0, 0.0)
         if not self.rounds:
-            return -1.0 * self.bets.signed, np.ones(len(margin))
+            return lowest, np.ones(len(margin))
         covered, worst, best, stake, least = zip(*(vars(played).values() for played in self.rounds), strict=True)
         stakes = (np.repeat(own, lengths, axis=0) for own in (stake, least))
         whole = Played(np.vstack(covered), np.vstack(worst), np.vstack(best), *stakes)
         goal, passed = GOAL + np.log(self.bets.fail_odds), self.passed & ~self.failed
         low = last_rejected(
             lambda mean: log_mean(whole.for_fail(mean, self.bets)).max(axis=0) >= goal,
-            np.where(self.failed, margin + BEYOND, -1.0 * self.bets.signed),
+            np.where(self.failed, margin + BEYOND, lowest),
             np.where(self.failed, 1, margin - BEYOND),
         )
         high = last_rejected(

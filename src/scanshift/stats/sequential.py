@@ -83,7 +83,7 @@ class DrawnTest:
                 estimate, low, high, levels = -estimate, -high, -low, levels[::-1]
             elif len(own) > 1 and question.kind != Kind.BIAS:
                 low = max(low, 0.0)  # the size of a change in either direction
-            about = described(question) | {"low_level": levels[0], "high_level": levels[1]}
+            about: dict[str, Any] = described(question) | {"low_level": levels[0], "high_level": levels[1]}
             if n_units or not question.is_check:
                 found.append(
                     Criterion(question.kind, question.call, estimate, low, high, question.margin, n_units, **about)
@@ -111,9 +111,9 @@ class DrawnTest:
         """Towards a fail if some estimate is beyond its margin, and otherwise towards a pass."""
         beyond = self.game.open & (self._means(self.game.seen.best) > self.bets.margin)
         if beyond.any():
-            more = min(self._more_for(bet, True) for bet in np.flatnonzero(beyond))
+            more = min(self._more_for(bet, True) for bet in np.flatnonzero(beyond).tolist())
         else:
-            more = max(self._more_for(bet, False) for bet in np.flatnonzero(self.game.open))
+            more = max(self._more_for(bet, False) for bet in np.flatnonzero(self.game.open).tolist())
         return max(1, ceil(more)) if more < MAX_MORE else None
 
     def result(self, *, used_up: bool) -> AcceptanceResult:
@@ -233,12 +233,11 @@ def sequential_acceptance(
 
 
 def _enter(test: DrawnTest, rows: np.ndarray, scans: ArrayLike) -> None:
-    scores, found = (
-        as_scores(np.ma.getdata(scans)),
-        ~np.ma.getmaskarray(scans).reshape(np.size(scans, 0), -1).any(axis=1),
-    )
+    masked = np.ma.asarray(scans)
+    scores = as_scores(masked.data)
     if scores.shape != test.new[rows].shape or np.isinf(scores).any():
         raise InputError(
             f"`rescan` must give finite scores or NaN, of shape {test.new[rows].shape}, not {scores.shape}."
         )
+    found = ~np.ma.getmaskarray(masked).reshape(len(rows), -1).any(axis=1)
     test.new[rows[found]], test.not_found[rows] = scores[found], ~found

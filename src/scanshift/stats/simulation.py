@@ -126,7 +126,7 @@ def consecutive_size(test: DrawnTest, power: float, trials: int, rng: np.random.
 
     def enough(size: int) -> bool:
         sums = (rng.multinomial(size, counts / counts.sum(), trials) @ kinds).reshape(trials, 4, -1).T
-        each = [met(bet, *own) for bet, own in zip(np.flatnonzero(bets.needed), sums, strict=True)]
+        each = [met(bet, *own) for bet, own in zip(np.flatnonzero(bets.needed).tolist(), sums, strict=True)]
         return bool(np.all(each, axis=0).mean() >= power)
 
     sizes = np.unique(np.ceil(SIZE_STEP ** np.arange(np.log(MAX_CONSECUTIVE) / np.log(SIZE_STEP)))).astype(int)

@@ -24,7 +24,6 @@ class Bets:
 
     question: np.ndarray  # its number among those asked
     margin: np.ndarray
-    scale: np.ndarray  # from the values that are bet on to the question's own unit
     needed: np.ndarray  # for a pass; the others are checks
     signed: np.ndarray
     covers_known: np.ndarray
@@ -35,13 +34,17 @@ class Bets:
     def of(cls, asked: Sequence[Question]) -> Self:
         """A check that can cover nobody is no bet."""
         numbers = [n for n, own in enumerate(asked) if own.among.any() or not own.covers_known or not own.is_check]
-        rows = [
-            (n, own.margin / own.bound, own.bound, not own.is_check, own.signed, own.covers_known, own.major_only)
-            for n in numbers
-            for own in [asked[n]] * len(asked[n].worst)
-        ]
-        question, margin, *others = map(np.array, zip(*rows, strict=True))
-        return cls(question, np.minimum(margin, 1 - TINY), *others, len(numbers) * np.bincount(question)[question])
+        question = np.repeat(numbers, [len(asked[n].worst) for n in numbers])
+        own = [asked[n] for n in question]
+        return cls(
+            question,
+            margin=np.array([min(each.margin / each.bound, 1 - TINY) for each in own]),
+            needed=np.array([not each.is_check for each in own]),
+            signed=np.array([each.signed for each in own]),
+            covers_known=np.array([each.covers_known for each in own]),
+            major_only=np.array([each.major_only for each in own]),
+            fail_odds=len(numbers) * np.bincount(question)[question],
+        )
 
 
 class _ByPatient:

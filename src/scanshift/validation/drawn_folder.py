@@ -119,7 +119,7 @@ def add_export(
     frame = with_matrix(about, "score", table.scores.reshape(len(about), -1))
     copy = _copy_of(folder, len(draw.exports))
     write_frame(copy, frame.join(shown.add_prefix(SHOWN), on="specimen"))
-    path = file and str(file.resolve())
+    path = str(file.resolve()) if file else None
     if file and file.resolve().anchor == folder.resolve().anchor:
         path = Path(os.path.relpath(file.resolve(), folder.resolve())).as_posix()
     draw.exports.append(Export(input=read["input"], path=path, sha256=read["sha256"], copy_sha256=sha256(copy)))
