@@ -215,7 +215,9 @@ def plan_calls(
             met &= is_met(majors if rules.grades else changes, counts.sum(axis=1), margins, rules).all(axis=1)
         return float(met.mean())
 
-    n = _enough(power_of, power, 64)
+    found = _enough(power_of, power, 64)
+    sizes = range(found, max(0, found - min(LOOK_BACK, found // 4) - 1), -max(1, found // 100))
+    n = next(size for size in reversed(sizes) if power_of(size) >= power)
     return RescanPlan(n, power_of(n), int(is_met(np.arange(n + 1), np.full(n + 1, n), overall, rules).sum()) - 1)
 
 
