@@ -26,7 +26,7 @@ def drawn_rescans(results: Results) -> Iterator[Block]:
     yield HOW.format(
         slides=slides, patients=counted(drawn["n_archive_patients"], "patient", "patients"), seed=drawn["seed"]
     )
-    whose = ["model", ("scanner", "target")] if len(results["acceptance"]) > 1 else []
+    whose: list[str | tuple[str, str]] = ["model", ("scanner", "target")] if len(results["acceptance"]) > 1 else []
     drawing = (
         ("listed on", "listed_on"),
         ("archive patients", "n_walked"),
