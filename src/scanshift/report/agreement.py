@@ -107,7 +107,7 @@ def _calls(results: Results, move: Row, about: str) -> Iterator[CallTable]:
         return
     caption = f"{PLURALS[case_of(move)].capitalize()} by their old and new call{about}"
     if move["design"] == Design.DRAWN:
-        caption += ". Borderline slides were drawn more often, so each count is followed by its share of the archive"
+        caption += ". Borderline slides were drawn more often, so brackets give the estimated share of the archive"
     if cells["major"].notna().any():
         caption += ". Major changes are shaded"
 

@@ -10,7 +10,7 @@ from scanshift.report.criterion_words import counted
 HOW = (
     "The slides were drawn by scanshift, at random, from an archive of {slides} of {patients}, with the seed {seed}. "
     "A patient was drawn with all their slides. Those near a cut-off, or with a rare call, had a higher chance, and "
-    "nobody had none. Counts on this record are of the rescans. Shares are weighted back to the archive."
+    "everyone had some. Counts on this record are of the rescans. Shares are weighted back to the archive."
 )
 NOT_FOUND = (
     "Not found, {count} in all: {names}. Such a slide counts neither for nor against the scanner, so the verdict "
@@ -29,7 +29,7 @@ def drawn_rescans(results: Results) -> Iterator[Block]:
     whose: list[str | tuple[str, str]] = ["model", ("scanner", "target")] if len(results["acceptance"]) > 1 else []
     drawing = (
         ("listed on", "listed_on"),
-        ("archive patients", "n_walked"),
+        ("patients considered", "n_walked"),
         ("drawn", "n_patients"),
         ("slides", "n_listed"),
     )
