@@ -273,6 +273,7 @@ def test_each_model_has_its_own_verdict_and_cutoff_in_every_command():
     assert judged(frame, models={"colon": {"cutoff": 0.4}}).tables["acceptance"]["cutoff"].tolist() == ["0.5", "0.4"]
     with pytest.raises(InputError, match="Choose one with --name"):
         correct(frame, reference="old", cutoff=0.5)
+    assert "'colon', and are recorded as 'lymph'" in said(judged(steady(9, model="colon"), name="lymph"))
     makes = long(steady(100))
     assert judged(makes.assign(model=makes["scanner"] + " make")).verdict == "pass"
 

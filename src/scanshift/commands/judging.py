@@ -196,6 +196,8 @@ def open_scores(
     targets = targets_of(table, reference) if sides == "both" else [own for own in table.scanners if own != reference]
     if sides == "new" and not targets:
         raise InputError(f"{table.name} has scores of '{reference}' alone. Give those of the new scanner.")
+    if in_table and in_table != name:
+        table.warnings.append(f"The table's scores are of the model '{in_table}', and are recorded as '{name}'.")
     scored = Scored(source, protocol, table, reference, targets, name, sheet, {}, stored)
     for own in scored.models:
         require_calls(table, scored.rules_of(own))
