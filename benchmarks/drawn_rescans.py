@@ -82,6 +82,9 @@ if __name__ == "__main__":
         print(name, *(drawn(test, ARCHIVE, batch, trials) for batch in batches), sep="\n", flush=True)
         if not name.startswith(("at the margin", "the real")):
             print(f"  consecutive patients for 80% power: {consecutive_size(test, 0.8, 10 * trials, rng)}")
+        if name.startswith("at the margin: 5%"):  # long rounds are quick, and so allow more trials
+            passes = drawn_trials(test, ARCHIVE, 300, 5 * trials, np.random.default_rng(1)).share(Decision.PASS)
+            print(f"  rounds of 300, {5 * trials} trials: {passes:.1%} pass")
         for size in SMALL_ARCHIVES if name in ("1% change", "2% change", "at the margin: 5% change") else ():
             print(*(drawn(test, size, batch, trials) for batch in BATCHES), sep="\n")
             passes = consecutive_trials(test, size, trials, rng).share(Decision.PASS)

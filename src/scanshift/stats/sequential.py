@@ -233,7 +233,7 @@ def sequential_acceptance(
 
 
 def _enter(test: DrawnTest, rows: np.ndarray, scans: ArrayLike) -> None:
-    masked = np.ma.asarray(scans)
+    masked: Any = np.ma.asarray(scans)
     scores = as_scores(masked.filled(0))
     if scores.shape != test.new[rows].shape or np.isinf(scores).any():
         raise InputError(
