@@ -111,7 +111,13 @@ def test_feature_files_are_corrected_for_a_users_model_and_then_pass(tmp_path):
     (apply,) = commands_in(tmp_path / "fit/report.html")
     assert scanshift(*apply).status == 0
     after = scanshift("accept", tmp_path / "fit/corrected/sheet.csv", *options, "--out", tmp_path / "after")
-    assert after.status == 0, after.output
+    assert after.status == 4 and "used to fit the correction" in after.output
+
+    others = pd.read_csv(tmp_path / "sheet.csv")
+    others.assign(specimen="other " + others["specimen"]).to_csv(tmp_path / "others.csv", index=False)
+    assert scanshift("apply", tmp_path / "fit/correction", tmp_path / "others.csv", "--out", tmp_path / "o").status == 0
+    fresh = scanshift("accept", tmp_path / "o/others.csv", *options, "--out", tmp_path / "fresh")
+    assert fresh.status == 0, fresh.output
 
 
 def test_of_two_dated_scans_only_the_first_is_fitted_on(tmp_path):
@@ -149,6 +155,6 @@ def test_the_reports_commands_give_the_sheets_scale():
 
 def test_the_record_names_each_networks_weights_and_what_was_hashed_of_the_slides(lab):
     page = (lab.results / "report.html").read_text()
-    record = page[page.index("Margins</th>") :]
+    record = page[page.index('<th scope="row">Margins') :]
     assert re.search(r"Weights</th>\s*<td>\S*red.pt2\nSHA-256 [0-9a-f]{64}", record)
     assert "samples of the files, SHA-256" in record
