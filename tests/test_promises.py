@@ -87,6 +87,7 @@ def test_a_study_of_3f3063a_runs_to_its_end_and_nothing_is_encoded_or_trained_ag
     assert scored <= scored_now and len(floor) < len(scored)
     assert {file: time for file, time in stored_work(lab.results).items() if file not in floor} == before
     assert "are as before, and are kept" in lab.log
+    assert lab.table("notes")["text"].str.contains("To import it again, set its `output`").sum() == 1
     assert list(lab.table("mmd")["distance"]) == pytest.approx(list(distances))
 
 

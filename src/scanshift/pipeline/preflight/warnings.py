@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from scanshift.base.errors import listing
+from scanshift.base.keys import FIRST_VERSION, study_keys
 from scanshift.pipeline.preflight import acceptance_checks, label_checks, pixel_checks, slide_model_checks
 from scanshift.pipeline.preflight.facts import StudyFacts
 from scanshift.pipeline.preflight.probes import NAME_SEPARATOR
@@ -149,7 +150,19 @@ def _slide_models(facts: StudyFacts) -> Iterator[str]:
     yield from slide_model_checks.model_warnings(facts.study)
 
 
-CHECKS = (_design, _ids, acceptance_checks.warnings, _slide_models)
+def _imported_earlier(facts: StudyFacts) -> Iterator[str]:
+    if study_keys().begun_by != FIRST_VERSION:
+        return
+    for name, model in facts.study.config.models.items():
+        if model.imported and model.level != "slide" and model.output == "auto" and not model.entry:
+            yield (
+                f"The model '{name}' may be kept as version {FIRST_VERSION} imported it. That version took sigmoid "
+                "outputs for logits, and passed over timm's averaged weights. To import it again, set its `output` to "
+                "`logits` or `probabilities`."
+            )
+
+
+CHECKS = (_design, _ids, acceptance_checks.warnings, _slide_models, _imported_earlier)
 # These need every slide, and are left out while some are yet to be generated or downloaded.
 CHECKS_OF_FILES = (
     _labels,
