@@ -5,6 +5,7 @@ and with two. `overlap` feeds a stand-in network, which takes a fixed time for e
 """
 
 import argparse
+import multiprocessing
 import resource
 import tempfile
 import time
@@ -62,11 +63,25 @@ def formats(folder: Path, side: int) -> None:
             )
 
 
+def in_two_processes(index: pd.DataFrame) -> None:
+    """Each reads half of the slide. They share no interpreter, so this is the most that the machine gives."""
+    halves = [index.iloc[: len(index) // 2], index.iloc[len(index) // 2 :].reset_index(drop=True)]
+    readers = [multiprocessing.get_context("fork").Process(target=read_ahead, args=(half, 1)) for half in halves]
+    for reader in readers:
+        reader.start()
+    for reader in readers:
+        reader.join()
+
+
 def cores(folder: Path, side: int) -> None:
     index = index_of([write_slide(folder / "slide.svs", side)], side)
-    one, two = (len(index) / timed(read_ahead, index, threads) for threads in (1, 2))
+    turns = [
+        [timed(read_ahead, index, 1), timed(read_ahead, index, 2), timed(in_two_processes, index)] for _ in range(5)
+    ]
+    one, two, apart = len(index) / np.median(turns, axis=0)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(f"{len(index):,} patches: {one:.0f} a second on one core, and {two:.0f} on two ({two / one:.2f} times)")
+    print(f"Two processes that read half each: {apart:.0f} a second ({apart / one:.2f} times). Medians of five turns.")
     print(f"Peak memory: {peak:.2f} GB")
 
 

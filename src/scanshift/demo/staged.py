@@ -1,4 +1,4 @@
-"""The demo's tissue and scanners, staged so that each rate of changed calls lies clear of its margin.
+"""The demo's tissue and scanners, staged so that most rates of changed calls lie clear of the margins.
 
 Tumour is easy to tell from dermis here, and each scanner differs from cs2 either hardly or grossly. Real tissue and
 scanners are not so kind: the figures are invented, and say nothing about the scanners whose names they bear.

@@ -126,9 +126,11 @@ def commands(row: Row, config: Row) -> list[str]:
 
 
 def _winners(results: Results) -> pd.DataFrame:
-    """The largest gain first."""
+    """First those that make a model pass, and then by their gain."""
     rows = select(results["correction_choices"], outcome=CorrectionOutcome.CORRECTED)
-    return rows.assign(gain=rows["changed_before"] - rows["changed"]).sort_values("gain", ascending=False)
+    mends = (rows["verdict"] == Decision.PASS) & (rows["verdict_before"] != Decision.PASS)
+    ranked = rows.assign(mends=mends, gain=rows["changed_before"] - rows["changed"])
+    return ranked.sort_values(["mends", "gain"], ascending=False)
 
 
 def _command_block(results: Results, row: Row, *, folded: bool = False) -> Code:
@@ -138,7 +140,7 @@ def _command_block(results: Results, row: Row, *, folded: bool = False) -> Code:
 
 
 def headline(results: Results) -> Iterator[Block]:
-    """For a study's first screen: the correction that gains most."""
+    """For a study's first screen: the correction that achieves most."""
     for row in _winners(results).head(1).to_dict("records"):
         yield sentence(row)
         yield _command_block(results, row)
