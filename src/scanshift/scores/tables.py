@@ -200,7 +200,7 @@ def read_scores(
     table.about[["model", "scan"]] = scans.reset_index(drop=True)
     table.warnings += order + doubts.about_values(table, refuse=for_verdict and not protocol.range)
     n_rows, table = len(table.about), joined(table, aggregate)
-    if aggregate and len(table.about) == n_rows:
+    if protocol.aggregate and len(table.about) == n_rows:
         table.notes.append("No scan has several rows, so --aggregate has nothing to join.")
     table.about["label"] = _specimens_labels(table.about, name)
     if table.classes is None:
