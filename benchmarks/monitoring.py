@@ -23,11 +23,11 @@ from scanshift.demo.scores import START, OfDay, routine
 from scanshift.demo.working_days import Laboratory
 from scanshift.monitoring.calls import Calls
 from scanshift.monitoring.charting import Promise
-from scanshift.monitoring.history import Baseline, Series, follow
+from scanshift.monitoring.history import Baseline, ScanSeries, follow
 
 DAYS = 100  # of a baseline at five cases a day
 REAL_CUTOFF = 0.192
-Draw = Callable[[np.random.Generator], tuple[Series, int]]  # a scanner's scans, and its baseline's last day
+Draw = Callable[[np.random.Generator], tuple[ScanSeries, int]]  # a scanner's scans, and its baseline's last day
 
 
 def after(size: float) -> OfDay:
@@ -70,7 +70,7 @@ def generated(
     digits: int = 6,
     failing: float = 0,
     **options: Any,
-) -> tuple[Series, int]:
+) -> tuple[ScanSeries, int]:
     before, later = days or 500 // a_day, later or a_day
     scans = routine(rng, np.repeat([a_day, later], [before, max(90, 1000 // later)]), **options)
     scans = replace(scans, values=scans.values.round(digits))
@@ -78,16 +78,16 @@ def generated(
         scans = replace(scans, batches=np.full(len(scans), ""))
     failed = (rng.random(len(scans)) < failing) & (scans.days >= START + before)
     are_features = "features" in options
-    series = Series(scans[~failed], scans.days[failed], Calls(() if are_features else [0.5]), (), are_features)
+    series = ScanSeries(scans[~failed], scans.days[failed], Calls(() if are_features else [0.5]), (), are_features)
     return series, START + before - 1
 
 
-def real(rng: np.random.Generator, laboratory: Laboratory, logits: np.ndarray) -> tuple[Series, int]:
+def real(rng: np.random.Generator, laboratory: Laboratory, logits: np.ndarray) -> tuple[ScanSeries, int]:
     scans, failed, until = laboratory.scans(rng, logits)
-    return Series(scans, failed, Calls([REAL_CUTOFF])), until
+    return ScanSeries(scans, failed, Calls([REAL_CUTOFF])), until
 
 
-def trial(series: Series, until: int) -> dict[str, Any]:
+def trial(series: ScanSeries, until: int) -> dict[str, Any]:
     found, _ = follow(series, Baseline(0, until), int(series.scans.days[-1]), Promise())
     row = {"finding": str(found.summary["finding"]), "cases": np.inf, "days": np.inf, "signal": None}
     if found.alarms:

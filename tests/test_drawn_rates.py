@@ -9,7 +9,7 @@ from scanshift.base.acceptance_terms import Decision, Design, Kind, Step
 from scanshift.base.errors import InputError
 from scanshift.stats import acceptance_test, sequential_acceptance
 from scanshift.stats.acceptance import cohort_of
-from scanshift.stats.betting import Series
+from scanshift.stats.betting import BetSeries
 from scanshift.stats.calls import Rules
 from scanshift.stats.drawing import Game, next_round, play_round
 from scanshift.stats.planning import is_met
@@ -219,7 +219,7 @@ def test_a_series_judged_after_every_patient_passes_at_most_five_percent_at_the_
 
 def test_a_series_limits_agree_with_the_planned_counts_whatever_its_order():
     for n, hits in [(70, 0), (90, 0), (200, 2), (200, 4), (500, 12)]:
-        series = Series.of(np.arange(n) < hits, np.ones(n), 0, 1)
+        series = BetSeries.of(np.arange(n) < hits, np.ones(n), 0, 1)
         met = is_met(np.array(hits), np.array(n), 0.05, Rules(sequential=True))
         assert met == series.within(0.05, 0.05) == (series.upper(0.05) <= 0.05)
     new = mirrored(ANYWHERE, 2 / N)[:300]

@@ -15,7 +15,7 @@ from scanshift import InputError, monitor
 from scanshift.demo.working_days import Laboratory
 from scanshift.monitoring.calls import Calls
 from scanshift.monitoring.charting import Promise
-from scanshift.monitoring.history import Baseline, Series, follow
+from scanshift.monitoring.history import Baseline, ScanSeries, follow
 from scanshift.stats.charts import Noise
 
 UNTIL, CHANGE, LAST = "2025-01-31", "2025-03-03", "2025-06-27"
@@ -62,7 +62,7 @@ def outcomes(laboratory, logits, count):
     rng, found = np.random.default_rng(0), []
     for _ in range(count):
         scored, failed, until = laboratory.scans(rng, logits)
-        series = Series(scored, failed, Calls([float(expit(np.quantile(logits[:, 0], 0.76)))]))
+        series = ScanSeries(scored, failed, Calls([float(expit(np.quantile(logits[:, 0], 0.76)))]))
         found.append(follow(series, Baseline(0, until), scored.days[-1], Promise())[0].summary["finding"])
     return pd.Series(found)
 

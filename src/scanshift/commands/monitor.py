@@ -19,7 +19,7 @@ from scanshift.base.tables import Tables, as_tables, select
 from scanshift.commands.publishing import digests_of, publish, require_own_folder
 from scanshift.monitoring.charting import Promise
 from scanshift.monitoring.closures import Closure, read_closures
-from scanshift.monitoring.history import Baseline, Series, follow
+from scanshift.monitoring.history import Baseline, ScanSeries, follow
 from scanshift.monitoring.reading import Routine, read_routine
 from scanshift.monitoring.scans import date_text, day_number
 from scanshift.pipeline.provenance import record
@@ -96,7 +96,7 @@ def _last_day(routine: Routine) -> int:
     return int(days[-1])
 
 
-def _chosen(routine: Routine, scanners: list[str], protocol: Protocol) -> dict[tuple[str, str], Series]:
+def _chosen(routine: Routine, scanners: list[str], protocol: Protocol) -> dict[tuple[str, str], ScanSeries]:
     present, models = (list(dict.fromkeys(names)) for names in zip(*routine.series, strict=True))
     if absent := [scanner for scanner in scanners if scanner not in present]:
         raise InputError(f"The table has no scanner {listing(absent)}; found {listing(present)}.")
@@ -110,7 +110,7 @@ def _chosen(routine: Routine, scanners: list[str], protocol: Protocol) -> dict[t
 
 
 def _findings(
-    chosen: Mapping[tuple[str, str], Series],
+    chosen: Mapping[tuple[str, str], ScanSeries],
     baseline: Baseline,
     as_of: int,
     promise: Promise,

@@ -37,7 +37,7 @@ class _Inert(dict[Any, Any]):
     append = add = extend
 
 
-class _Unpickler(pickle.Unpickler):
+class _CheckpointUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         """Each answer is a fresh object or an immutable one, so that no file can alter what the next one gets."""
         if (module, name) == ("collections", "OrderedDict"):
@@ -54,10 +54,10 @@ class _Unpickler(pickle.Unpickler):
 
 
 def _load(stream: IO[bytes], **options: Any) -> Any:
-    return _Unpickler(stream, **options).load()
+    return _CheckpointUnpickler(stream, **options).load()
 
 
 def load_inertly(path: Path, *, mmap: bool) -> Any:
     restricted = ModuleType("restricted_pickle")
-    vars(restricted).update(Unpickler=_Unpickler, load=_load)
+    vars(restricted).update(Unpickler=_CheckpointUnpickler, load=_load)
     return torch.load(path, "cpu", restricted, weights_only=False, mmap=mmap)

@@ -20,7 +20,7 @@ SCORES_SHARE = 1 - activity.FAILED_SHARE - activity.NUMBER_SHARE - activity.SILE
 
 
 @dataclass(frozen=True)
-class Series:
+class ScanSeries:
     """All that one model gave on one scanner."""
 
     scans: DatedScans  # that have a score
@@ -44,7 +44,7 @@ class Baseline:
     def holds(self, days: np.ndarray) -> np.ndarray:
         return (days >= self.first) & (days <= self.until)
 
-    def with_period(self, series: Series, resumed: int, end: int) -> Series:
+    def with_period(self, series: ScanSeries, resumed: int, end: int) -> ScanSeries:
         """The baseline's scans, and those from the day after `resumed` to `end`."""
         period = Baseline(max(resumed, self.until) + 1, end)
         scored, failed = (
@@ -65,7 +65,7 @@ def _new_baseline(days: np.ndarray, closure: Closure, first: Baseline) -> Baseli
     return Baseline(closure.day + 1, int(max(later[n - 1], np.unique(later)[n_days - 1])))
 
 
-def _charted(series: Series, baseline: Baseline, resumed: int, end: int, promise: Promise) -> Watched:
+def _charted(series: ScanSeries, baseline: Baseline, resumed: int, end: int, promise: Promise) -> Watched:
     own, until = baseline.with_period(series, resumed, end), baseline.until
     of_scores = replace(promise, false_alarm=promise.false_alarm * SCORES_SHARE)
     found = watch(own.scans, until, of_scores, classes=own.classes, are_features=own.are_features, calls=own.calls)
@@ -76,7 +76,7 @@ def _charted(series: Series, baseline: Baseline, resumed: int, end: int, promise
     return found
 
 
-def _gathering(series: Series, baseline: Baseline, end: int) -> Watched:
+def _gathering(series: ScanSeries, baseline: Baseline, end: int) -> Watched:
     n = len(series.scans.between(baseline.first, end))
     found = Watched({"finding": State.NEW_BASELINE, "first_date": date_text(baseline.first), "n_baseline": n})
     if baseline.until != UNENDED:
@@ -85,7 +85,7 @@ def _gathering(series: Series, baseline: Baseline, end: int) -> Watched:
 
 
 def _silence(
-    series: Series, rhythm: Baseline, resumed: int, end: int, promise: Promise, allowed: int | None
+    series: ScanSeries, rhythm: Baseline, resumed: int, end: int, promise: Promise, allowed: int | None
 ) -> Watched:
     """A scanner is silent while it sends no score. A long pause that has ended is only a warning."""
     days = series.scans.days[: series.scans.count_until(end)]
@@ -117,7 +117,7 @@ class Period:
     after: Closure | None = None
     replaced: Baseline | None = None  # the baseline before a new one, which serves until that is complete
 
-    def watched(self, series: Series, end: int, promise: Promise, max_silence: int | None) -> Watched:
+    def watched(self, series: ScanSeries, end: int, promise: Promise, max_silence: int | None) -> Watched:
         baseline, resumed = self.baseline, self.after.day if self.after else 0
         days = series.attempts()[0]
         n_since = int(Baseline(resumed + 1, end).holds(days).sum())
@@ -141,7 +141,7 @@ class Period:
         found.add(_silence(series, rhythm, resumed, end, promise, max_silence))
         return found
 
-    def next(self, closure: Closure, series: Series, first: Baseline) -> "Period":
+    def next(self, closure: Closure, series: ScanSeries, first: Baseline) -> "Period":
         if closure.then != Sequel.NEW_BASELINE:
             return replace(self, after=closure)
         is_complete = self.replaced is None or self.baseline.until <= closure.day
@@ -162,7 +162,7 @@ def _odd_days_alone(found: Watched) -> list[OddDay]:
 
 
 def follow(
-    series: Series,
+    series: ScanSeries,
     baseline: Baseline,
     as_of: int,
     promise: Promise,

@@ -10,7 +10,7 @@ import pandas as pd
 
 from scanshift.base.errors import InputError, listing
 from scanshift.monitoring.calls import Calls
-from scanshift.monitoring.history import Series
+from scanshift.monitoring.history import ScanSeries
 from scanshift.monitoring.scans import DatedScans
 from scanshift.scores.column_families import PROBABILITIES
 from scanshift.scores.dates import read_dates
@@ -38,12 +38,12 @@ class Dated:
 
 @dataclass
 class Routine:
-    series: dict[tuple[str, str], Series]  # by scanner and model, which is "" if the table names none
+    series: dict[tuple[str, str], ScanSeries]  # by scanner and model, which is "" if the table names none
     notes: list[str]
     warnings: list[str] = field(default_factory=list)
 
 
-def _series(about: pd.DataFrame, values: np.ndarray) -> dict[tuple[str, str], Series]:
+def _series(about: pd.DataFrame, values: np.ndarray) -> dict[tuple[str, str], ScanSeries]:
     """The rows of one specimen, day and scanner become their mean. The order of the table's rows does not matter."""
     about = about.reset_index(drop=True).assign(day=about["date"].to_numpy("datetime64[D]").astype(int))
     about = about.assign(failed=np.isnan(values).any(axis=1)).sort_values(["day", "specimen"], kind="stable")
@@ -56,7 +56,7 @@ def _series(about: pd.DataFrame, values: np.ndarray) -> dict[tuple[str, str], Se
             own["day"].to_numpy(), own["specimen"].to_numpy(object), own["batch"].to_numpy(object), means
         )
         failed = attempts[attempts["failed"]].drop_duplicates(["day", "specimen"])
-        found[str(scanner), str(model)] = Series(scans, failed["day"].to_numpy())
+        found[str(scanner), str(model)] = ScanSeries(scans, failed["day"].to_numpy())
     return found
 
 

@@ -20,7 +20,7 @@ REMEDY = "That would pass for the scanner's effect. Encode all slides with one t
 
 
 @dataclass(frozen=True)
-class Summary:
+class FeatureSummary:
     """What is kept of one file with patches."""
 
     scanner: str
@@ -30,13 +30,13 @@ class Summary:
     length: float  # of a typical patch's vector
 
     @classmethod
-    def of(cls, scanner: str, specimen: str, file: FeatureFile) -> "Summary":
+    def of(cls, scanner: str, specimen: str, file: FeatureFile) -> "FeatureSummary":
         length = float(np.median(np.linalg.norm(file.features[:SAMPLED], axis=1)))
         header = replace(file, features=file.features[:0].copy(), coords=None)
         return cls(scanner, specimen, header, file.features.mean(axis=0), length)
 
 
-def _area(own: Summary) -> tuple[str, float] | None:
+def _area(own: FeatureSummary) -> tuple[str, float] | None:
     """A patch's side on the glass, in the unit that the file or TRIDENT's folder allows."""
     file = own.file
     if file.tile_um:
@@ -46,17 +46,17 @@ def _area(own: Summary) -> tuple[str, float] | None:
     return (f"{size:g} px at {magnification:g}x", 10 * size / magnification) if size and magnification else None
 
 
-def _encoder_folder(own: Summary) -> str | None:
+def _encoder_folder(own: FeatureSummary) -> str | None:
     name = locate(own.file.path).run.rpartition("/")[2]
     return plain_name(name.removeprefix("features_")) if name and not own.file.encoder else None
 
 
-def _scaling(own: Summary) -> str | None:
+def _scaling(own: FeatureSummary) -> str | None:
     """A correction leaves a vector of length 1 near that."""
     return "scaled to length 1" if abs(own.length - 1) < 0.01 else None if 0.5 < own.length < 2 else "not scaled"
 
 
-Trait = Callable[[Summary], str | None]
+Trait = Callable[[FeatureSummary], str | None]
 DECISIVE: dict[str, Trait] = {
     "hold": lambda own: "one vector for a slide" if own.file.n_patches == 1 else "a vector for each patch",
     "were written by": lambda own: own.file.tool,
@@ -70,7 +70,7 @@ DOUBTFUL: dict[str, Trait] = {
 }
 
 
-def _differences(a: list[Summary], b: list[Summary], traits: dict[str, Trait]) -> Iterator[str]:
+def _differences(a: list[FeatureSummary], b: list[FeatureSummary], traits: dict[str, Trait]) -> Iterator[str]:
     for verb, trait in traits.items():
         first, second = (set(map(trait, side)) for side in (a, b))
         if None not in first | second and first.isdisjoint(second):
@@ -80,7 +80,7 @@ def _differences(a: list[Summary], b: list[Summary], traits: dict[str, Trait]) -
             )
 
 
-def _other_area(a: list[Summary], b: list[Summary]) -> Iterator[str]:
+def _other_area(a: list[FeatureSummary], b: list[FeatureSummary]) -> Iterator[str]:
     first, second = ({area for area in map(_area, side) if area} for side in (a, b))
     if first and second and all(max(x / y, y / x) > SAME_AREA for _, x in first for _, y in second):
         yield f"The patches of '{a[0].scanner}' cover {min(first)[0]}, and those of '{b[0].scanner}' {min(second)[0]}."
@@ -90,7 +90,7 @@ def _correlation(x: np.ndarray, y: np.ndarray) -> float:
     return float(np.corrcoef(x.ravel(), y.ravel())[0, 1]) if np.ptp(x) and np.ptp(y) else np.nan
 
 
-def _other_space(a: list[Summary], b: list[Summary]) -> Iterator[str]:
+def _other_space(a: list[FeatureSummary], b: list[FeatureSummary]) -> Iterator[str]:
     """Two encoders agree on which slides are alike, and their features of one number have nothing in common."""
     first, second = ({own.specimen: own.mean for own in side} for side in (a, b))
     shared = sorted(first.keys() & second.keys())[:500]
@@ -107,7 +107,7 @@ def _other_space(a: list[Summary], b: list[Summary]) -> Iterator[str]:
         )
 
 
-def require_one_kind(summaries: Iterable[Summary]) -> list[str]:
+def require_one_kind(summaries: Iterable[FeatureSummary]) -> list[str]:
     """Refuse files whose kind goes with the scanner, and warn of lesser differences. All have one width."""
     sides, warnings = defaultdict(list), []
     for own in summaries:
@@ -124,6 +124,6 @@ def read_headers(files: Iterable[Sequence[str]]) -> tuple[list[FeatureFile], lis
     headers, summaries = [], []
     for path, scanner, specimen in files:
         file = read_features(path, cap=SAMPLED)
-        summaries += [Summary.of(scanner, specimen, file)] if file.n_patches else []
+        summaries += [FeatureSummary.of(scanner, specimen, file)] if file.n_patches else []
         headers.append(summaries[-1].file if file.n_patches else file)
     return headers, agreement(headers) + require_one_kind(summaries)

@@ -14,7 +14,7 @@ from scanshift.base.errors import InputError, listing
 from scanshift.base.logs import progress
 from scanshift.scores.column_families import EMBEDDINGS, NARROW, PROBABILITIES, Columns, holds_lists, stacked_vectors
 from scanshift.scores.feature_files import FeatureFile, agreement, read_features
-from scanshift.scores.feature_kinds import Summary, require_one_kind
+from scanshift.scores.feature_kinds import FeatureSummary, require_one_kind
 from scanshift.scores.feature_sheets import is_feature_folder, lists_feature_files, read_feature_sheet
 from scanshift.scores.identities import ABOUT, LIKE_PATIENT, identities
 from scanshift.scores.score_columns import exact_numbers, rows_sum_to_one
@@ -173,7 +173,7 @@ def _from_files(path: Path, cap: int | None, pooled: bool) -> Vectors:
         if read.n_patches:
             first = first or stated[-1]
             agreement([first, read])
-            summaries.append(Summary.of(scanner, specimen, read))
+            summaries.append(FeatureSummary.of(scanner, specimen, read))
             gathered.add(read.features.mean(axis=0, keepdims=True, dtype=float) if pooled else read.features)
         counts.append(min(1, read.n_patches) if pooled else len(read.features))
     if lost := sorted(set(sheet["scanner"]) - set(sheet["scanner"][np.array(counts) > 0])):

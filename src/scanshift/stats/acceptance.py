@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from scanshift.base.acceptance_terms import DEFAULT_MARGINS, Check, Decision, Design, Step
 from scanshift.base.errors import InputError
-from scanshift.stats.betting import Series
+from scanshift.stats.betting import BetSeries
 from scanshift.stats.calls import FAILED, Cutoff, Rules, as_scores, calls_of, changed_calls, count_calls
 from scanshift.stats.criteria import UNLABELLED, Counts, Kind, ScannerCases, losses
 from scanshift.stats.design import BlockDesign
@@ -226,7 +226,7 @@ def _suspects(found: Sequence[Counts]) -> list[Counts]:
         counts
         for counts in found
         if counts.question and counts.question.is_check
-        if any(isinstance(tally, Series) and tally.looks_beyond(counts.margin) for tally in counts.best)
+        if any(isinstance(tally, BetSeries) and tally.looks_beyond(counts.margin) for tally in counts.best)
     ]
 
 

@@ -36,12 +36,12 @@ def looks_harmful(excess: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Series:
+class BetSeries:
     """The mean of consecutive patients' values, with limits that hold however often the series is topped up.
 
     The stakes are fixed, so the order of the patients does not matter.
 
-    >>> [Series.of(np.zeros(n), np.ones(n), 0, 1).upper(0.05) <= 0.05 for n in (60, 90)]
+    >>> [BetSeries.of(np.zeros(n), np.ones(n), 0, 1).upper(0.05) <= 0.05 for n in (60, 90)]
     [False, True]
     """
 
@@ -51,7 +51,7 @@ class Series:
     highest: float
 
     @classmethod
-    def of(cls, values: np.ndarray, weights: np.ndarray, lowest: float, highest: float) -> "Series":
+    def of(cls, values: np.ndarray, weights: np.ndarray, lowest: float, highest: float) -> "BetSeries":
         distinct, codes = np.unique(values.clip(lowest, highest), return_inverse=True)
         return cls(distinct, np.bincount(codes, weights), lowest, highest)
 
@@ -63,8 +63,8 @@ class Series:
     def estimate(self) -> float:
         return float(self.counts @ self.values) / self.n if self.n else np.nan
 
-    def negated(self) -> "Series":
-        return Series(-self.values, self.counts, -self.highest, -self.lowest)
+    def negated(self) -> "BetSeries":
+        return BetSeries(-self.values, self.counts, -self.highest, -self.lowest)
 
     def _exceeds(self, mean: float, alpha: float) -> bool:
         """Whether the bets against a true mean of at most `mean` have won."""
@@ -84,7 +84,7 @@ class Series:
         excess = self.values - margin
         return bool(self.counts @ excess > SUSPICIOUS * sqrt(self.counts @ excess**2))
 
-    def grown(self, more: float, z: float) -> "Series":
+    def grown(self, more: float, z: float) -> "BetSeries":
         """After `more` patients like these, whose sum is `z` standard deviations higher."""
         if not self.n:
             return replace(self, values=np.zeros(1), counts=np.array([more]))

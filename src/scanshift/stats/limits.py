@@ -11,7 +11,7 @@ from math import sqrt
 import numpy as np
 from scipy.special import betainc, betaincinv, ndtr, stdtrit
 
-from scanshift.stats.betting import Series
+from scanshift.stats.betting import BetSeries
 
 _NORMAL_SCORES = np.linspace(-6, 6, 97)
 _LEVELS = ndtr(_NORMAL_SCORES)
@@ -206,4 +206,4 @@ class Mean:
         return Mean(mean, variance * max(n - 1, 0), n, self.reach, self.furthest)
 
 
-Tally = Share | Difference | PairedDifference | Mean | Series
+Tally = Share | Difference | PairedDifference | Mean | BetSeries

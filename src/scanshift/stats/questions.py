@@ -12,7 +12,7 @@ import numpy as np
 
 from scanshift.base.acceptance_terms import DEFAULT_MARGINS, Check, Kind
 from scanshift.base.errors import InputError
-from scanshift.stats.betting import Series
+from scanshift.stats.betting import BetSeries
 from scanshift.stats.calls import FAILED, Rules, calls_of, changed_calls, count_calls, failed_scans, is_major, moved
 from scanshift.stats.criteria import UNLABELLED, Counts, ScannerCases
 from scanshift.stats.limits import Mean, Share, Tally
@@ -60,11 +60,11 @@ class Question:
         """Of a value's size, which a bet needs. Without a range, it is the span of the reference's own values."""
         return self.scale if np.isfinite(self.scale) else max(float(np.ptp(self.cases.scores)), 4 * self.margin)
 
-    def _series(self, values: np.ndarray) -> Series:
+    def _series(self, values: np.ndarray) -> BetSeries:
         sums, sizes = (np.bincount(self.units, own * self.among) for own in (values, 1))
         weights = sizes / np.bincount(self.units) if self.cases.patches else sizes > 0
         signed = self.signed or (values[self.among] < 0).any()
-        return Series.of(sums / np.maximum(sizes, 1), weights, -self.bound if signed else 0, self.bound)
+        return BetSeries.of(sums / np.maximum(sizes, 1), weights, -self.bound if signed else 0, self.bound)
 
     def _tally(self, values: np.ndarray) -> Tally:
         if self.kind == Kind.BIAS:

@@ -10,7 +10,7 @@ from scipy.special import betainc, expit, softmax
 from scanshift.base.acceptance_terms import Decision, Kind
 from scanshift.base.errors import InputError
 from scanshift.stats.acceptance import acceptance_test
-from scanshift.stats.betting import Series
+from scanshift.stats.betting import BetSeries
 from scanshift.stats.calls import changed_calls
 from scanshift.stats.criteria import ScannerCases
 from scanshift.stats.drawing import Game, next_round, play_round
@@ -24,7 +24,7 @@ SIZE_STEP = 1.04  # between the numbers of consecutive patients that are tried
 
 
 @dataclass(frozen=True)
-class Trials:
+class SimulatedDraws:
     """Each array has an entry for each simulated validation."""
 
     verdicts: np.ndarray
@@ -75,7 +75,7 @@ def with_noise(archive: Archive, expected_changed: float, rng: np.random.Generat
     return test
 
 
-def drawn_trials(test: DrawnTest, n_patients: int, batch: int, trials: int, rng: np.random.Generator) -> Trials:
+def drawn_trials(test: DrawnTest, n_patients: int, batch: int, trials: int, rng: np.random.Generator) -> SimulatedDraws:
     """Each trial's archive has `n_patients`, taken with replacement from a test whose scans are all filled in."""
     changes, slides, found = test.changes(), np.bincount(test.archive.patients), []
     for _ in range(trials):
@@ -86,10 +86,10 @@ def drawn_trials(test: DrawnTest, n_patients: int, batch: int, trials: int, rng:
             play_round([game], drawn, [own])
             rounds += len(drawn.rows) > 0
         found.append((game.verdict, slides[rows[game.rows]].sum(), rounds))
-    return Trials(*map(np.array, zip(*found, strict=True)))
+    return SimulatedDraws(*map(np.array, zip(*found, strict=True)))
 
 
-def consecutive_trials(test: DrawnTest, n_patients: int, trials: int, rng: np.random.Generator) -> Trials:
+def consecutive_trials(test: DrawnTest, n_patients: int, trials: int, rng: np.random.Generator) -> SimulatedDraws:
     """The same for one look at `n_patients` consecutive ones, by `acceptance_test`."""
     cases, rules, found = test.archive.cases, test.archive.rules, []
     sizes, in_order = np.bincount(cases.units), np.argsort(cases.units, kind="stable")
@@ -100,7 +100,7 @@ def consecutive_trials(test: DrawnTest, n_patients: int, trials: int, rng: np.ra
         subgroups = {name: among[rows] for name, among in cases.subgroups.items()}
         about = {"groups": units, "labels": cases.labels[rows], "subgroups": subgroups} | vars(rules)
         found.append((acceptance_test(cases.scores[rows], test.new[rows], **about).verdict, len(rows), 1))
-    return Trials(*map(np.array, zip(*found, strict=True)))
+    return SimulatedDraws(*map(np.array, zip(*found, strict=True)))
 
 
 def consecutive_size(test: DrawnTest, power: float, trials: int, rng: np.random.Generator) -> int | None:
@@ -114,7 +114,7 @@ def consecutive_size(test: DrawnTest, power: float, trials: int, rng: np.random.
         margin, alpha = bets.margin[bet], rules.alpha
         if rules.sequential:
             values = np.array([-1.0, 0.0, 1.0])  # with fractions spread to the ends, which asks for slightly more
-            series = [Series(values, np.array(own), -1, 1) for own in zip(down, n - up - down, up, strict=True)]
+            series = [BetSeries(values, np.array(own), -1, 1) for own in zip(down, n - up - down, up, strict=True)]
             return np.array([tally.within(margin, alpha) for tally in series])
         if not bets.signed[bet]:
             return betainc(up + 1, np.maximum(n - up, TINY), margin) >= 1 - alpha

@@ -8,7 +8,7 @@ from scanshift.base.errors import InputError, listing
 from scanshift.base.lookups import cached
 from scanshift.models.slide_level.bags import by_specimen, specimen_label
 from scanshift.scores.feature_files import agreement, read_features
-from scanshift.scores.feature_kinds import SAMPLED, Summary, require_one_kind
+from scanshift.scores.feature_kinds import SAMPLED, FeatureSummary, require_one_kind
 from scanshift.study.plan import Study
 from scanshift.study.sheet import FILE_COLUMNS
 from scanshift.study.stored_features import is_feature_file, reads_features
@@ -31,7 +31,7 @@ def _read_headers(study: Study) -> FeatureFacts:
         try:
             if is_feature_file(slide.file) and os.path.exists(slide.file):  # an absent one is reported as a slide is
                 file = read_features(slide.file, cap=SAMPLED)
-                summaries += [Summary.of(slide.scanner, slide.specimen, file)] if file.n_patches else []
+                summaries += [FeatureSummary.of(slide.scanner, slide.specimen, file)] if file.n_patches else []
                 headers.append(summaries[-1].file if file.n_patches else file)
         except InputError as error:
             facts.errors.append(f"{os.path.basename(study.config.slides)}, row {slide.row}: {error}")
