@@ -113,7 +113,7 @@ def test_feature_files_are_corrected_for_a_users_model_and_then_pass(tmp_path):
     after = scanshift("accept", tmp_path / "fit/corrected/sheet.csv", *options, "--out", tmp_path / "after")
     assert after.status == 4 and "used to fit the correction" in after.output
 
-    others = pd.read_csv(tmp_path / "sheet.csv")
+    others = pd.read_csv(tmp_path / "sheet.csv", dtype=str)
     others.assign(specimen="other " + others["specimen"]).to_csv(tmp_path / "others.csv", index=False)
     assert scanshift("apply", tmp_path / "fit/correction", tmp_path / "others.csv", "--out", tmp_path / "o").status == 0
     fresh = scanshift("accept", tmp_path / "o/others.csv", *options, "--out", tmp_path / "fresh")
