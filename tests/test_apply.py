@@ -276,6 +276,15 @@ def test_only_its_own_models_rows_are_corrected():
     assert scanshift.apply(found, today).table["score"].tolist() == pytest.approx([expit(-1.5), 0.5])
 
 
+def test_a_table_of_one_other_model_is_corrected_with_a_warning_that_names_both():
+    found = scanshift.correct(rescans(), **RULES, methods="line", name="a")
+    today = pd.DataFrame({"specimen": ["s"], "scanner": "new", "score": 0.5})
+    other = scanshift.apply(found, today.assign(model="b"))
+    assert other.table["score"].tolist() == pytest.approx([expit(-1.5)])
+    assert "scores of the model 'b', and the correction was fitted for 'a'" in repr(other)
+    assert "Warning" not in repr(scanshift.apply(found, today.assign(model="a"))) + repr(scanshift.apply(found, today))
+
+
 def test_flags_without_effect_are_named(line):
     shutil.copy(Path(__file__).parents[1] / "examples/rescans.csv", ".")
     assert "--mpp and --format had no effect" in repr(scanshift.apply(line, "rescans.csv", "o/", mpp=1, format="tiff"))

@@ -52,9 +52,9 @@ def _system_error_in(error: Exception) -> int | None:
     return int(found[1]) if found else None
 
 
-def earlier_name(path: Path) -> Path:
-    """The first of `name.earlier-1.ext`, `name.earlier-2.ext` and so on that is free."""
-    stem, dot, endings = (path.name, "", "") if path.is_dir() else path.name.partition(".")
+def earlier_name(path: Path, *, keep_ending: bool = True) -> Path:
+    """The first free one of `name.earlier-1.ext`, `name.earlier-2.ext` and so on, or else of `name.ext.earlier-1`."""
+    stem, dot, endings = path.name.partition(".") if keep_ending and not path.is_dir() else (path.name, "", "")
     names = (path.with_name(f"{stem}.earlier-{number}{dot}{endings}") for number in count(1))
     return next(name for name in names if not os.path.lexists(name))
 

@@ -23,6 +23,8 @@ from scanshift.scores.exports import read_export
 from scanshift.scores.feature_files import read_features, rewrite_features
 from scanshift.scores.marks import add_mark
 from scanshift.scores.receipts import SUFFIX, receipt_of
+from scanshift.study.config import Compute
+from scanshift.study.hardware import Request, command_threads
 from scanshift.study.protocol import Protocol, ProtocolSource, settle
 from scanshift.study.sheet import require_plausible
 from scanshift.transforms.base import Correction, Level
@@ -62,8 +64,6 @@ def _on_a_card(correction: Correction) -> Iterator[None]:
         yield
         return
     from scanshift.models.device import claim
-    from scanshift.study.config import Compute
-    from scanshift.study.hardware import Request
 
     with claim(Request(Compute(precision="fp32"))) as device:
         correction.network.to(device.where)
@@ -81,7 +81,7 @@ def _correct_slide(task: Task, out: Path, stored: StoredCorrections, mpp: float 
     stored.check_device(task.scanner, task.path, device_of(task.path))
     correction = stored.corrections[task.scanner]
     pixels = correction if isinstance(correction, PixelCorrection) else PixelCorrection()
-    ome, threads = task.name.stem.endswith(".ome"), min(8, os.cpu_count() or 1)
+    ome, threads = task.name.stem.endswith(".ome"), command_threads()
     with _on_a_card(correction):
         return correct_slide(
             task.path, out, pixels, stored.origin, mpp=mpp, compression=compression, threads=threads, ome=ome

@@ -4,7 +4,6 @@ import filecmp
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -100,10 +99,7 @@ def refuse_losses(
 
 def _aside(out: Path, task: Task) -> Path:
     """A tool that lists a folder's slides or features must not find the earlier one among them."""
-    if task.level == Level.SCORES or task.relinked is not None:
-        return earlier_name(out)
-    names = (out.with_name(f"{out.name}.earlier-{number}") for number in count(1))
-    return next(name for name in names if not name.exists())
+    return earlier_name(out, keep_ending=task.level == Level.SCORES or task.relinked is not None)
 
 
 def _move(old: Path, new: Path) -> None:

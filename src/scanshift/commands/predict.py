@@ -38,7 +38,7 @@ from scanshift.slides.scanning import Scan
 from scanshift.stats.calls import calls_of
 from scanshift.study.calibration import Filter
 from scanshift.study.config import Compute
-from scanshift.study.hardware import Request
+from scanshift.study.hardware import Request, command_threads
 from scanshift.study.settings import Patches
 from scanshift.study.sheet import Slide, require_plausible
 from scanshift.study.stored_features import is_feature_file
@@ -264,7 +264,7 @@ def predict(
 ) -> Iterator[str]:
     """Yields a line for each patient. A slide that fails does not stop other patients' slides."""
     slides = _slides(files, patient, mpp, mask)
-    request = Request(Compute(precision=validated_in(model), threads=min(8, os.cpu_count() or 1)))
+    request = Request(Compute(precision=validated_in(model), threads=command_threads()))
     if is_slide_model(model):
         slide_model = load_slide_model(model)
         if keep_artefacts:

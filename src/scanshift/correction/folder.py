@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from scanshift.base.release import signature
 from scanshift.base.storage import whole
 from scanshift.correction.registry import CORRECTIONS
 from scanshift.scores.feature_files import plain_name
+from scanshift.scores.scans import FITTED_ON, PATIENTS_UNKNOWN
 from scanshift.transforms.base import Correction
 from scanshift.transforms.colour import cube_text
 
@@ -129,7 +131,7 @@ class StoredCorrections:
             )
         return next(iter(self.fits)) if named is None else named
 
-    @property
+    @cached_property
     def sha256(self) -> str:
         """Of what it does to each scanner, wherever it is kept."""
         hashed = hashlib.sha256(self.origin.model_dump_json(exclude_defaults=True).encode())
@@ -146,6 +148,14 @@ class StoredCorrections:
         known = set(fit.fitted_on)
         pairs = zip(fit.digests("patient", units), fit.digests("specimen", specimens), strict=True)
         return np.array([not known.isdisjoint(pair) for pair in pairs], dtype=bool)
+
+    def mark(self, scanner: str) -> str:
+        """What is noted of each corrected scan, before its `mark_endings`."""
+        return f"{self.corrections[scanner].name} {self.sha256[:12]}"
+
+    def mark_endings(self, scanner: str, units: Collection[object], specimens: Collection[object]) -> list[str]:
+        fitted = self.fitted_on(scanner, units, specimens)
+        return [PATIENTS_UNKNOWN] * len(units) if fitted is None else [FITTED_ON if own else "" for own in fitted]
 
     def check_encoder(self, path: Path, n_features: int, encoder: str | None) -> None:
         if self.origin.n_features not in (None, n_features):

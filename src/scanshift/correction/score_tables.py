@@ -16,7 +16,7 @@ from scanshift.correction.table_copies import Percent, copy_with_changes
 from scanshift.scores.exports import in_percent, translated
 from scanshift.scores.identities import ids
 from scanshift.scores.receipts import marks_of_scores, write_receipt
-from scanshift.scores.scans import FITTED_ON, PATIENTS_UNKNOWN, scan_ids
+from scanshift.scores.scans import models_in, scan_ids
 from scanshift.scores.score_columns import CLASS_PREFIX, exact_numbers, score_columns
 from scanshift.scores.table_files import as_text
 from scanshift.study.protocol import Protocol
@@ -72,15 +72,20 @@ def _is_wide(frame: pd.DataFrame, stored: StoredCorrections, score: str | None) 
     return "scanner" not in frame and score is None and named
 
 
-def _rows_of_model(frame: pd.DataFrame, origin: FittedFor, path: Path) -> pd.DataFrame:
-    """A correction is for one model, and the rows of others stay as they are."""
-    models = ids(frame["model"]) if "model" in frame else pd.Series("", frame.index)
-    within_scanners = models.groupby(ids(frame["scanner"])).nunique().max() if "scanner" in frame else models.nunique()
-    if within_scanners == 1:
-        return frame
-    if origin.model not in set(models):
-        raise InputError(f"{path} has the models {listing(models.unique())}, and the correction is for {origin.model}.")
-    return frame[models == origin.model]
+def _rows_of_model(frame: pd.DataFrame, origin: FittedFor, path: Path) -> tuple[pd.DataFrame, list[str]]:
+    """A correction is for one model, and the rows of others stay as they are. One other name may be the same model."""
+    models = models_in(frame)
+    names = list(models.unique())
+    if origin.model in names:
+        return frame[models == origin.model], []
+    if len(names) > 1:
+        raise InputError(f"{path} has the models {listing(names)}, and the correction is for {origin.model}.")
+    if not any(names):
+        return frame, []
+    return frame, [
+        f"Warning: {path} has scores of the model '{names[0]}', and the correction was fitted for '{origin.model}'. "
+        "It holds only if these are two names of one model."
+    ]
 
 
 def _require_raw(rows: pd.DataFrame, scanner: str, values: np.ndarray, path: Path) -> None:
@@ -97,12 +102,8 @@ def _require_raw(rows: pd.DataFrame, scanner: str, values: np.ndarray, path: Pat
 
 def marks_for(stored: StoredCorrections, scanner: str, specimens: Sequence[str], patients: Sequence[str]) -> list[str]:
     """What is noted of each corrected scan: the correction, and whether it was fitted on that patient."""
-    name = f"{stored.corrections[scanner].name} {stored.sha256[:12]}"
     units = [patient_unit(patient) if patient else own for own, patient in zip(specimens, patients, strict=True)]
-    fitted = stored.fitted_on(scanner, units, specimens)
-    if fitted is None:
-        return [name + PATIENTS_UNKNOWN] * len(units)
-    return [name + FITTED_ON if own else name for own in fitted]
+    return [stored.mark(scanner) + ending for ending in stored.mark_endings(scanner, units, specimens)]
 
 
 def _as_written(values: pd.Series, cells: pd.Series, protocol: Protocol) -> pd.Series:
@@ -118,18 +119,18 @@ def _as_written(values: pd.Series, cells: pd.Series, protocol: Protocol) -> pd.S
 
 
 def _corrected(
-    rows: pd.DataFrame, found: list[str], scanner: str, stored: StoredCorrections, path: Path
+    before: pd.DataFrame, scans: np.ndarray, scanner: str, stored: StoredCorrections, path: Path
 ) -> pd.DataFrame:
-    """One scanner's scores in the columns `found`, as far as they change."""
-    columns = _columns_to_correct(found, stored.origin, path)
-    before = exact_numbers(rows, columns, str(path))
+    """One scanner's scores, as far as they change."""
+    columns = _columns_to_correct(list(before), stored.origin, path)
+    correction = stored.corrections[scanner]
     try:
-        values = corrected_rows(stored.corrections[scanner], stored.origin, before, scan_ids(rows), clip=False)
+        values = corrected_rows(correction, stored.origin, before[columns].to_numpy(), scans, clip=False)
     except InputError as error:
         raise InputError(f"{path}, the scores of '{scanner}': {error}") from None
-    after = pd.DataFrame(values, rows.index, columns)
-    if others := [column for column in found if column not in columns]:  # classes that share what is left
-        rest = exact_numbers(rows, others, str(path))
+    after = pd.DataFrame(values, before.index, columns)
+    if others := [column for column in before if column not in columns]:  # classes that share what is left
+        rest = before[others].to_numpy()
         total = rest.sum(axis=1, keepdims=True)
         shares = np.divide(rest, total, out=np.full_like(rest, 1 / len(others)), where=total != 0)
         after[others] = shares * (1 - after.to_numpy())
@@ -167,7 +168,8 @@ def table_changes(
     export: pd.DataFrame, path: Path, stored: StoredCorrections, scanner: str | None, protocol: Protocol
 ) -> TableChanges:
     """The corrected scores of the table at `path`, which `export` holds as `read_export` gives it."""
-    frame, origin = _rows_of_model(translated(export, protocol)[0], stored.origin, path), stored.origin
+    origin = stored.origin
+    frame, warnings = _rows_of_model(translated(export, protocol)[0], origin, path)
     parts: list[tuple[str, pd.DataFrame, list[str]]]  # a scanner, its rows, and the columns of its scores
     if _is_wide(frame, stored, protocol.score):
         present = [name for name in stored.fits if name in frame]
@@ -177,12 +179,12 @@ def table_changes(
         names = ids(frame["scanner"]) if "scanner" in frame else pd.Series(stored.scanner(scanner), frame.index)
         parts = [(name, frame[names == name], found) for name in scanners_to_correct(stored, set(names), scanner, path)]
 
-    changes = TableChanges(scanners=[name for name, _, _ in parts])
+    changes = TableChanges(scanners=[name for name, _, _ in parts], notes=warnings)
     for name, rows, found in parts:
         correction = require_level(stored, name, Level.SCORES, path)
         before = pd.DataFrame(exact_numbers(rows, found, str(path)), rows.index, found)
         _require_raw(rows, name, before.to_numpy(), path)
-        after = _corrected(rows, found, name, stored, path)
+        after = _corrected(before, scan_ids(rows), name, stored, path)
         if correction.name == "none":
             continue
         after, notes = _kept_in_range(before[after.columns].to_numpy(), after, origin, protocol)

@@ -87,10 +87,8 @@ def with_correction(
                 f"The correction of '{scanner}' acts on {correction.level}, and cannot be applied here. The scores "
                 f"are taken as made from corrected {correction.level}, which could not be checked."
             )
-        fitted = stored.fitted_on(scanner, about["unit"][own], about["specimen"][own])
-        ending = PATIENTS_UNKNOWN if fitted is None else np.where(fitted, FITTED_ON, "").astype(object)
-        about.loc[fresh, "correction"] = f"{correction.name} {stored.sha256[:12]}"
-        about.loc[own, "correction"] += ending
+        about.loc[fresh, "correction"] = stored.mark(scanner)
+        about.loc[own, "correction"] += stored.mark_endings(scanner, about["unit"][own], about["specimen"][own])
     return found
 
 

@@ -10,6 +10,7 @@ from importlib import metadata
 
 from scanshift.study.config import Compute
 
+MAX_THREADS = 8  # of a command outside a study
 ONNX_REMEDY = "To run it on the GPU: pip uninstall -y onnxruntime && pip install onnxruntime-gpu (see docs/cluster.md)."
 
 
@@ -29,6 +30,11 @@ def has_onnx_for_cards() -> bool:
 def count_cores() -> int:
     """Those that this process may use, which under a scheduler are its job's."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def command_threads() -> int:
+    """For a command that runs a network or codes a slide outside a study."""
+    return min(MAX_THREADS, count_cores())
 
 
 @cache

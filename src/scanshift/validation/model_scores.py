@@ -24,14 +24,12 @@ from scanshift.scores.marks import mark_of
 from scanshift.scores.scans import PATIENTS_UNKNOWN
 from scanshift.scores.tables import ScoreTable, read_scores
 from scanshift.study.config import Compute
-from scanshift.study.hardware import Request
+from scanshift.study.hardware import Request, command_threads
 from scanshift.study.networks import local_files
 from scanshift.study.protocol import Protocol
 from scanshift.study.settings import Encoder
 from scanshift.study.sheet import Slide
 from scanshift.validation.acceptance import score_rows
-
-MAX_THREADS = 8
 
 
 class ScoredSheet:
@@ -83,7 +81,7 @@ class ScoredSheet:
         return replace(table, name=str(self.sheet), notes=[self._reading(), *table.notes[1:]])
 
     def score(self) -> ScoreTable:
-        with claim(Request(Compute(precision="fp32", threads=min(MAX_THREADS, os.cpu_count() or 1)))) as device:
+        with claim(Request(Compute(precision="fp32", threads=command_threads()))) as device:
             self.values = self.scorer.scores(device=device)
         return self.table()
 
