@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -191,6 +192,14 @@ def test_a_local_run_starts_no_more_network_jobs_than_there_are_gpus(new_lab, tm
     command = [sys.executable, "-m", "scanshift", "run", lab.file, *targets, "--cores", "2", "--forcerun", "encode"]
     log = subprocess.run(command, cwd=lab.folder, env=one_card, capture_output=True, text=True, check=True).stderr
     assert log.count("Execute 1 jobs") == 2 and log.count("asked for a GPU and found none") == 2
+
+
+@pytest.mark.parametrize(("flags", "limit"), [([], sys.maxsize), (["--max-jobs-per-timespan", "5/1s"], 5)])
+def test_only_a_users_own_limit_on_the_rate_of_jobs_is_kept(new_lab, flags, limit):
+    lab = new_lab(rows_of(["cs2", "gt450"])).generate()
+    lab.run("results/patches/cs2.parquet", "--verbose", *flags)
+    left = re.findall(r"Resources after job selection: .*'_job_count': (\d+)", lab.log)
+    assert int(left[0]) == limit
 
 
 def test_a_target_without_labels_gets_an_estimated_loss_and_no_encoder_is_needed(new_lab):

@@ -25,10 +25,11 @@ from scanshift.base.errors import InputError
 from scanshift.base.file_identity import ledger
 from scanshift.base.records import large_content
 from scanshift.base.keys import study_keys
+from scanshift.pipeline.failures import errors_since
 from scanshift.pipeline.freshness.libraries import review_libraries
 from scanshift.pipeline.freshness.owner import note_run, take_over
 from scanshift.pipeline.freshness.precision import mend_precision
-from scanshift.pipeline.freshness.trigger import TRIGGER, errors_since, renew_trigger
+from scanshift.pipeline.freshness.trigger import TRIGGER, renew_trigger
 from scanshift.study.hardware import Request, count_gpus
 from scanshift.pipeline.migration.keys import take_over_keys
 from scanshift.pipeline.migration.training import set_aside
@@ -175,9 +176,8 @@ def start_jobs_warm():
     if ADDRESSES not in os.environ:
         servers = ExitStack()
         atexit.register(servers.close)
-        os.environ.update(
-            {ADDRESSES: servers.enter_context(job_servers(["snakemake.iocontainers", Planner.__module__]))}
-        )
+        shared = ["snakemake.iocontainers", "scanshift.pipeline.job", Planner.__module__, "scanshift.slides.pixels"]
+        os.environ.update({ADDRESSES: servers.enter_context(job_servers(shared))})
     launcher = shlex.join(LAUNCHER).replace("{", "{{").replace("}", "}}")
     shell.prefix(f"set -euo pipefail; {launcher}")
 
@@ -200,8 +200,19 @@ if workflow.is_main_process:
     atexit.register(after_an_idle_run, os.getcwd())
 
 
+def drop_default_rate_limit():
+    """Under a limit, each finished job leaves a timer that has all waiting jobs planned again every second.
+
+    In a long run that takes a core. The default, 100 jobs a second, is never reached. A user's own limit stays.
+    """
+    limit = workflow.scheduling_settings.max_jobs_per_timespan
+    if limit and limit.max_jobs >= 100 * limit.timespan:
+        workflow.scheduler.job_rate_limiter = None
+
+
 def start_run():
     renew_trigger()
+    drop_default_rate_limit()
     note_what_is_used()
     planner.running = True
     mend_precision()

@@ -23,8 +23,9 @@ def principal_components(points: np.ndarray, n_components: int, rows: np.ndarray
     """Of all `points`, or of those at `rows`, which are never copied whole."""
     rows = np.arange(len(points)) if rows is None else rows
     if len(rows) <= points.shape[1]:
-        left, scales, _ = np.linalg.svd(points[rows] - points[rows].mean(axis=0, dtype=np.float64), full_matrices=False)
-        return (left * scales)[:, :n_components]
+        centred = points[rows] - points[rows].mean(axis=0, dtype=np.float64)
+        squares, directions = np.linalg.eigh(centred @ centred.T)
+        return (directions * np.sqrt(np.maximum(squares, 0)))[:, ::-1][:, :n_components]
     parts = [rows[start : start + 2 * TILE] for start in range(0, len(rows), 2 * TILE)]
     mean = np.sum([points[part].sum(axis=0, dtype=np.float64) for part in parts], axis=0) / len(rows)
     scatter = np.zeros((len(mean), len(mean)))

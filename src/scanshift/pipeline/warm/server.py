@@ -160,16 +160,22 @@ class Server:
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("listener", type=int, help="the descriptor of a listening socket")
+    parser.add_argument("listeners", type=int, nargs=2, help="descriptors of sockets: for plain jobs, and for networks")
     parser.add_argument("modules", nargs="*", help="to import before the first job")
-    parser.add_argument("--networks", action="store_true", help="serve the scripts that run a network, not the others")
     args = parser.parse_args()
     for number in (signal.SIGINT, signal.SIGHUP, signal.SIGTERM):  # they end the run, which closes this input
         signal.signal(number, signal.SIG_IGN)
     gc.disable()  # imports make millions of objects, and no garbage
-    listener = socket.socket(fileno=args.listener)
-    Server(listener, args.modules, networks=args.networks).serve()
-    shutil.rmtree(os.path.dirname(listener.getsockname()), ignore_errors=True)  # which a killed run would leave
+    plain, networks = (socket.socket(fileno=descriptor) for descriptor in args.listeners)
+    preload(args.modules)
+    if network_server := os.fork():  # so that jobs without a network need not wait for torch to be imported
+        networks.close()
+        Server(plain, [], networks=False).serve()
+        os.waitpid(network_server, 0)
+        shutil.rmtree(os.path.dirname(plain.getsockname()), ignore_errors=True)  # which a killed run would leave
+    else:
+        plain.close()
+        Server(networks, ["timm"], networks=True).serve()
     os._exit(0)  # unloading torch would take a second
 
 

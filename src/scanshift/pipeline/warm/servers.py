@@ -21,33 +21,28 @@ ENVIRONMENT = {
     # Libraries ask whether there is a GPU as they are imported. This way of asking does not start CUDA.
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
 }
+# Or each batch's activations go back to the system and are faulted in again, which is a fifth of a small network.
+MALLOC = f"glibc.malloc.mmap_threshold={2**27}:glibc.malloc.trim_threshold={2**29}:glibc.malloc.hugetlb=1"
 
 
-@contextmanager
-def _server(address: str, arguments: Sequence[str]) -> Iterator[None]:
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(address)
-        listener.listen(socket.SOMAXCONN)
-        command = [sys.executable, "-P", "-m", "scanshift.pipeline.warm.server", str(listener.fileno()), *arguments]
-        server = subprocess.Popen(
-            command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()], env=os.environ | ENVIRONMENT
-        )
-    with server:  # closes its input, and waits
-        yield
+def _start(addresses: Sequence[str], modules: Sequence[str]) -> subprocess.Popen[bytes]:
+    with ExitStack() as stack:
+        listeners = [
+            stack.enter_context(socket.create_server(address, family=socket.AF_UNIX, backlog=socket.SOMAXCONN)).fileno()
+            for address in addresses
+        ]
+        command = [sys.executable, "-P", "-m", "scanshift.pipeline.warm.server", *map(str, listeners), *modules]
+        environment = {"GLIBC_TUNABLES": MALLOC} | os.environ | ENVIRONMENT
+        return subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=listeners, env=environment)
 
 
 @contextmanager
 def job_servers(modules: Sequence[str] = ()) -> Iterator[str]:
-    """Yield the value for `launch.ADDRESSES`. The servers import `modules` before their first job.
-
-    There are two, so that jobs without a network need not wait for torch to be imported.
-    """
-    with ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="scanshift-"))  # which only this user can open
+    """Yield the value for `launch.ADDRESSES`. The servers share one import of `modules`, before their first job."""
+    with tempfile.TemporaryDirectory(prefix="scanshift-") as folder:  # which only this user can open
         plain, networks = os.path.join(folder, "plain"), os.path.join(folder, "networks")
         if len(os.fsencode(networks)) > MAX_SOCKET_PATH:
             yield ""
             return
-        stack.enter_context(_server(plain, modules))
-        stack.enter_context(_server(networks, [*modules, "timm", "--networks"]))
-        yield os.pathsep.join([plain, networks])
+        with _start([plain, networks], modules):  # closes its input, and waits
+            yield os.pathsep.join([plain, networks])
