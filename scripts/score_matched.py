@@ -1,5 +1,6 @@
 from scanshift.pipeline.job import running
 
+from scanshift.base.encoded import EncodedPatches
 from scanshift.base.slide_cache import STUDY_CACHE
 from scanshift.base.storage import read_findings, write_findings, write_frame
 from scanshift.models.classifier import load_classifier
@@ -14,10 +15,10 @@ from scanshift.slides.recutting import held_out_as_scanned
 with running(snakemake.params) as job, claim(job.request) as device:
     index, pairs = open_pairs(job.pairs)
     runner = Runner(pairs, device, STUDY_CACHE)
-    encoders = (
-        (name, runner.register(load_backbone(folder, job.scaling), folder, job.scaling))
+    encoders = {
+        name: runner.register(load_backbone(folder, job.scaling), folder, job.scaling)
         for name, folder in job.encoders.items()
-    )
+    }
     models = {scanner: {} for scanner in job.models}
     for scanner, trained in job.models.items():
         for name, model in trained.items():
@@ -28,7 +29,7 @@ with running(snakemake.params) as job, claim(job.request) as device:
     logits, findings = run_on_matched(
         index,
         pairs,
-        encoders,
+        encoders.items(),
         models,
         device,
         retrieve=job.root == RESULTS,
@@ -36,6 +37,7 @@ with running(snakemake.params) as job, claim(job.request) as device:
         runner=runner,
         as_scanned=held_out_as_scanned(pairs, index),
         residuals={row["source_path"]: row.get("residual") for row in read_findings(job.registration)["registration"]},
+        encoded={name: EncodedPatches(files) for name, files in job.encoded.items()},
     )
     write_frame(job.output("logits"), logits)
     what = f"matched patches of {job.source} and {job.target}"

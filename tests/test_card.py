@@ -122,7 +122,7 @@ def test_each_kind_of_classifier_learns(kind, bf16, store, tmp_path):
 def test_slides_stream_to_the_card_through_one_buffer_and_give_the_cpus_features(tmp_path, monkeypatch):
     class Slides(Stream):
         def describe(self, path, rows):
-            return path
+            return path, rows.tolist()
 
         def decode(self, path, rows):
             return iter(PATCHES[rows])
@@ -130,10 +130,13 @@ def test_slides_stream_to_the_card_through_one_buffer_and_give_the_cpus_features
     monkeypatch.setattr(read_ahead, "MAX_CHUNK", 4)  # so that the buffer is written over several times
     paths = np.repeat(["a", "b"], [30, 18])
     slides, encoder = Slides(pd.DataFrame({"path": paths, "specimen": paths}), PATCHES.shape), open_network(TINY)
-    wanted = run(encoder, PATCHES, CPU)
+    sampled = np.array([1, 29, 40])
+    with recording(encoder, sampled) as layers:
+        wanted = run(encoder, PATCHES, CPU)
     with card() as device:
         runner = Runner(slides, device, SlideCache(tmp_path), threads=2)
-        assert_alike(runner.outputs(runner.register(encoder, tmp_path)), wanted)
+        assert_alike(runner.outputs(runner.register(encoder, tmp_path), layers_of=sampled), wanted)
+        assert_alike(np.hstack(list(runner.layers(encoder, sampled).values())), np.hstack(list(layers.values())))
         assert_alike(run(encoder, slides, device, threads=2), wanted)
     assert runner.pace.on_a_card and runner.pace.patches == 48
 

@@ -71,6 +71,14 @@ class EncodedPatches:
             self._devices[repr(entry.about)] = cast(DeviceRow, entry.about)
         return features
 
+    def rows_at(self, cells: pd.DataFrame) -> np.ndarray:
+        """The rows of patches that were taken from this index."""
+        place = ["path", *PLACE]
+        rows = pd.MultiIndex.from_frame(self.index[place]).get_indexer(pd.MultiIndex.from_frame(cells[place]))
+        if (rows < 0).any():
+            raise InputError(f"{cells['path'].iloc[rows.argmin()]} was tiled anew during the run. Run again.")
+        return rows
+
     def _entry(self, name: str) -> Entry:
         try:
             return self.cache.need(name)

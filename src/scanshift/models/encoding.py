@@ -13,7 +13,7 @@ from scanshift.base.slide_cache import Entry, entry_name
 from scanshift.base.tables import with_matrix
 from scanshift.models.device import Device
 from scanshift.models.inference import MAX_ACTIVATIONS, recording, run
-from scanshift.models.runner import Runner
+from scanshift.models.runner import NO_ROWS, Runner
 from scanshift.slides.appearance import colour_moments, colour_sums, match_moments, moments_from
 from scanshift.slides.arrays import PixelStore
 from scanshift.slides.read_ahead import Chunk
@@ -31,17 +31,13 @@ def encode(
     return with_matrix(index.drop(columns="turn"), "feature", features), layers
 
 
-def _measured_rows(index: pd.DataFrame) -> np.ndarray:
-    """The patches that a scanner's colour moments are taken on."""
-    return subset(sample_specimens(index, SAMPLED_SPECIMENS), MOMENT_PATCHES)
-
-
 def _colours_name(part: Part) -> str:
     return entry_name("colours", stage_key("encoding"), part.key)
 
 
-def _fill_and_measure(networks: list[nn.Module], parts: list[Part], measured: np.ndarray, runner: Runner) -> None:
-    """Take the colours of the `measured` rows as they pass, which spares `encode_sample` decoding them again."""
+def _fill_and_measure(networks: list[nn.Module], parts: list[Part], sample: np.ndarray, runner: Runner) -> None:
+    """Take the `sample`'s colours and layers as it passes, which spares `encode_sample` a second pass."""
+    measured = subset(sample, MOMENT_PATCHES)
     sums: dict[int, np.ndarray] = {}
 
     def observe(chunk: Chunk) -> None:
@@ -49,7 +45,7 @@ def _fill_and_measure(networks: list[nn.Module], parts: list[Part], measured: np
         sums.update(zip(chunk.rows[chosen].tolist(), colour_sums(chunk.pixels[i] for i in chosen), strict=True))
 
     runner.observe = observe
-    runner.fill(networks, parts, "encoding")
+    runner.fill(networks, parts, "encoding", layers_of=sample)
     for part in runner.pixels.parts(np.array(sorted(sums), dtype=int)):
         runner.cache.put(_colours_name(part), Entry(arrays={"sums": np.array([sums[row] for row in part.rows])}))
 
@@ -62,7 +58,8 @@ def encode_shard(
     `sampled` says that `encode_sample` follows on this index.
     """
     parts = runner.pixels.parts(rows)
-    _fill_and_measure(list(encoders.values()), parts, _measured_rows(index) if sampled else rows[:0], runner)
+    sample = sample_specimens(index, SAMPLED_SPECIMENS) if sampled else NO_ROWS
+    _fill_and_measure(list(encoders.values()), parts, sample, runner)
     return [
         {
             "path": part.paths[0],
@@ -109,7 +106,7 @@ def encode_sample(
 ) -> tuple[pd.DataFrame, Mapping[str, np.ndarray]]:
     """`encode_recoloured` and each stage's activations, on a few specimens and through the cache."""
     sample, pixels = sample_specimens(index, SAMPLED_SPECIMENS), runner.pixels
-    measured, rows = _measured_rows(index), sample[cap_per_specimen(index.iloc[sample], max_per_specimen)]
+    measured, rows = subset(sample, MOMENT_PATCHES), sample[cap_per_specimen(index.iloc[sample], max_per_specimen)]
     name = runner.name("recoloured", encoder, stage_key("encoding"), pixels.key(measured), pixels.key(rows))
     entry = runner.cache.keep(name, lambda: Entry(arrays={"values": _recoloured(encoder, measured, rows, runner)}))
     recoloured = with_matrix(pd.DataFrame({"row": rows}), "feature", entry.arrays["values"])

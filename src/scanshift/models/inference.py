@@ -1,7 +1,8 @@
 """Running a network over patches."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from scanshift.models.device import Device
 from scanshift.models.feeding import Feeder, Inputs
 
 MAX_ACTIVATIONS = 400  # patches whose layers are recorded
+
+Stage = tuple[nn.Module, Callable[[Any], torch.Tensor]]  # a layer, and its output as N x channels x height x width
 
 
 def to_device(network: nn.Module, device: Device) -> nn.Module:
@@ -63,35 +66,42 @@ def run(
     return result[0] if isinstance(network, Classifier) else result
 
 
+def stages_of(network: nn.Module) -> dict[str, Stage]:
+    """The layers whose activations are compared between scanners. A program shows none."""
+    body = network.body if isinstance(network, Classifier) else network
+    if isinstance(body, Backbone):
+        return {name: (module, body.as_grid) for name, module in body.stages().items()}
+    if isinstance(network, Classifier) and len(network.head):
+        return {"hidden": (network.head[1], lambda output: output[0][..., None, None])}
+    return {}
+
+
+@contextmanager
+def recording_on_device(network: nn.Module, wanted: np.ndarray) -> Iterator[dict[str, torch.Tensor]]:
+    """As `recording`, without waiting for a card."""
+    stages = stages_of(network) if len(wanted) else {}
+    kept: dict[str, torch.Tensor] = {}
+
+    def record(name: str, _module: nn.Module, _inputs: Any, output: Any) -> None:
+        start = POSITION.get()
+        if start is None:  # a trial of the card's memory
+            return
+        grids = stages[name][1](output)
+        if name not in kept:
+            kept[name] = grids.new_empty(len(wanted), grids.shape[1], dtype=torch.float32)
+        for i in np.flatnonzero((wanted >= start) & (wanted < start + len(grids))).tolist():
+            kept[name][i] = grids[int(wanted[i]) - start].float().mean(dim=(1, 2))
+
+    with ExitStack() as hooks:
+        for name, (module, _) in stages.items():
+            hooks.enter_context(module.register_forward_hook(partial(record, name)))
+        yield kept
+
+
 @contextmanager
 def recording(network: nn.Module, wanted: np.ndarray) -> Iterator[dict[str, np.ndarray]]:
     """Pooled activations of each stage, for the patches at the positions `wanted` of a pass inside the block."""
-    body = network.body if isinstance(network, Classifier) else network
-    stages: dict[str, tuple[nn.Module, Callable[[Any], torch.Tensor]]] = {}
-    if isinstance(body, Backbone):
-        stages = {name: (module, body.pool) for name, module in body.stages().items()}
-    elif isinstance(network, Classifier) and len(network.head):
-        stages = {"hidden": (network.head[1], lambda output: output[0].float())}
-    kept: dict[str, torch.Tensor] = {}
-
-    def hook(name: str) -> Callable[..., None]:
-        def record(_module: nn.Module, _inputs: Any, output: Any) -> None:
-            start = POSITION.get()
-            if start is None:  # a trial of the card's memory
-                return
-            pooled = stages[name][1](output)
-            if name not in kept:
-                kept[name] = pooled.new_empty(len(wanted), pooled.shape[1])
-            for i in np.flatnonzero((wanted >= start) & (wanted < start + len(pooled))).tolist():
-                kept[name][i] = pooled[int(wanted[i]) - start]
-
-        return record
-
-    handles = [module.register_forward_hook(hook(name)) for name, (module, _) in stages.items()]
     layers: dict[str, np.ndarray] = {}
-    try:
+    with recording_on_device(network, wanted) as kept:
         yield layers
-    finally:
-        for handle in handles:
-            handle.remove()
     layers.update({name: rows.cpu().numpy() for name, rows in kept.items()})

@@ -38,8 +38,8 @@ def predict(
     for name, (classifier, inputs) in models.items():
         what = f"{name} on {scanner}"
         if runner and runner.knows(classifier):
-            scored = [(rows, runner.outputs(classifier, rows, what)) for rows in (tested, *further)]
             sample = tested[sample_specimens(index.iloc[tested], SAMPLED_SPECIMENS)]
+            scored = [(rows, runner.outputs(classifier, rows, what, layers_of=sample)) for rows in (tested, *further)]
             layers[name] = dict(runner.layers(classifier, sample))
         else:
             with recording(classifier, subset(np.arange(len(tested)), MAX_ACTIVATIONS)) as layers[name]:

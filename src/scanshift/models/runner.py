@@ -6,67 +6,35 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 import numpy as np
-import torch
 from torch import nn
 
 from scanshift.base.digests import digest, sha256
 from scanshift.base.errors import DamagedSlides
 from scanshift.base.keys import stage_key
 from scanshift.base.logs import progress
+from scanshift.base.lookups import cached
 from scanshift.base.pace import Pace
 from scanshift.base.records import Records
 from scanshift.base.sampling import subset
 from scanshift.base.slide_cache import Entry, SlideCache, entry_name
-from scanshift.models.classifier import Classifier
 from scanshift.models.device import Device
-from scanshift.models.feeding import Feeder, host_buffer, uploaded
-from scanshift.models.inference import MAX_ACTIVATIONS, collected, launched, recording, run, to_device
+from scanshift.models.feeding import host_buffer
+from scanshift.models.inference import MAX_ACTIVATIONS, recording, run, stages_of
+from scanshift.models.passes import Computed, Pass, StoredOutputs
 from scanshift.models.programs import OnnxProgram
 from scanshift.slides.read_ahead import Chunk
 from scanshift.slides.streaming import Part, Stream
 
 Network = TypeVar("Network", bound=nn.Module)
 
-
-class StoredOutputs(Protocol):
-    def find(
-        self, rows: np.ndarray, batch: np.ndarray, encode: Callable[[np.ndarray], np.ndarray]
-    ) -> np.ndarray | None: ...
+NO_ROWS = np.zeros(0, dtype=int)
 
 
-class _Pass:
-    """Several networks' outputs for one chunk after another. On a card, a chunk is uploaded while the last one runs."""
-
-    def __init__(self, earlier: Mapping[nn.Module, StoredOutputs | None], device: Device, what: str) -> None:
-        self.earlier, self.device, self.what = earlier, device, what
-        self._outputs: dict[nn.Module, list[np.ndarray]] = {to_device(own, device).eval(): [] for own in earlier}
-        self._running: dict[nn.Module, torch.Tensor] = {}
-
-    def launch(self, chunk: Chunk) -> None:
-        feeder = Feeder(uploaded(chunk.pixels, self.device), self.device)
-        self.collect()
-        for network, earlier in self.earlier.items():
-            encode = partial(run, network, device=self.device, what=self.what)
-            found = earlier.find(chunk.rows, chunk.pixels, encode) if earlier else None
-            if found is None:
-                self._running[network] = launched(network, feeder, np.arange(len(chunk.rows)), self.what)
-            else:
-                self._outputs[network].append(found)
-
-    def collect(self) -> None:
-        for network, running in self._running.items():
-            values = collected(running, self.what)
-            self._outputs[network].append(values[0] if isinstance(network, Classifier) else values)
-        self._running.clear()
-
-    def take(self) -> dict[nn.Module, list[np.ndarray]]:
-        """Each network's outputs for the chunks since this was last called."""
-        self.collect()
-        taken, self._outputs = self._outputs, {network: [] for network in self._outputs}
-        return taken
+def _layers_entry(layers: Mapping[str, np.ndarray]) -> Entry:
+    return Entry({"stages": list(layers)}, {f"stage_{i}": values for i, values in enumerate(layers.values())})
 
 
 class Runner:
@@ -74,7 +42,7 @@ class Runner:
 
     def __init__(self, pixels: Stream, device: Device, cache: SlideCache, threads: int = 1) -> None:
         self.pixels, self.device, self.cache, self.threads = pixels, device, cache, threads
-        self.earlier: dict[nn.Module, StoredOutputs | None] = {}  # that the first release left
+        self.earlier: dict[nn.Module, StoredOutputs | None] = {}
         self.pace = Pace(threads, device.is_cuda)
         self.observe: Callable[[Chunk], None] = lambda _: None  # sees the pixels that `fill` decodes
         self._keys: dict[nn.Module, str] = {}
@@ -82,15 +50,16 @@ class Runner:
     def register(self, network: Network, folder: str | Path, scaling: str | None = None) -> Network:
         """Keep the outputs of `network`, which was loaded from `folder` with this pixel scaling."""
         files = sorted(file for file in Path(folder).rglob("*") if file.is_file() and not file.name.startswith("."))
+        contents = cached(f"weights/{digest(str(folder))}", files, lambda: [sha256(file) for file in files])
         stages = [stage_key("features"), stage_key("weights")]
         made_from = Records().lineage("", [str(folder)])  # such as a factory's module, which the folder does not hold
-        self._keys[network] = digest([sha256(file) for file in files], made_from, scaling, self.device.bf16, stages)
+        self._keys[network] = digest(contents, made_from, scaling, self.device.bf16, stages)
         return network
 
     def over(self, pixels: Stream) -> "Runner":
-        """The networks that are registered so far, on other patches."""
+        """The same networks on other patches."""
         other = Runner(pixels, self.device, self.cache, self.threads)
-        other._keys = dict(self._keys)
+        other._keys = self._keys
         return other
 
     def knows(self, network: nn.Module) -> bool:
@@ -100,8 +69,13 @@ class Runner:
         """Of an entry that follows from the network and from `parts`."""
         return entry_name(kind, self._keys[network], *parts)
 
-    def fill(self, networks: Sequence[nn.Module], parts: Sequence[Part], what: str) -> None:
-        """Cache each network's outputs for each part. A part is decoded once for all that lack it."""
+    def fill(
+        self, networks: Sequence[nn.Module], parts: Sequence[Part], what: str, layers_of: np.ndarray = NO_ROWS
+    ) -> None:
+        """Cache each network's outputs for each part. A part is decoded once for all that lack it.
+
+        `layers_of` are the rows that `layers` will be asked for. Their sample is recorded as it passes.
+        """
         due: dict[tuple[nn.Module, ...], list[Part]] = defaultdict(list)
         for part in parts:
             lacking = tuple(own for own in networks if not self.cache.has(self.name("outputs", own, part.key)))
@@ -110,15 +84,15 @@ class Runner:
         problems = []
         for lacking, own in due.items():
             try:
-                self._compute(lacking, own, what)
+                self._compute(lacking, own, subset(layers_of, MAX_ACTIVATIONS), what)
             except DamagedSlides as error:
                 problems += error.problems
         if problems:
             raise DamagedSlides(*problems)
 
-    def _compute(self, networks: Sequence[nn.Module], parts: Sequence[Part], what: str) -> None:
+    def _compute(self, networks: Sequence[nn.Module], parts: Sequence[Part], sampled: np.ndarray, what: str) -> None:
         began = time.perf_counter()
-        passing = _Pass({network: self.earlier.get(network) for network in networks}, self.device, what)
+        passing = Pass({network: self.earlier.get(network) for network in networks}, sampled, self.device, what)
         rows, buffer = [part.rows for part in parts], partial(host_buffer, self.device)
         stored: Future[None] | None = None
         with ThreadPoolExecutor(1) as writer, self.pixels.read_ahead(rows, self.threads, buffer) as reading:
@@ -128,40 +102,61 @@ class Runner:
                     passing.launch(chunk)
                     self.observe(chunk)
                     self.pace.patches += len(chunk.rows)
-                outputs = passing.take()
+                computed = passing.take()
                 if stored:
                     stored.result()
-                stored = writer.submit(self._store, part, outputs) if reading.is_intact else None
+                stored = writer.submit(self._store, part, computed, sampled) if reading.is_intact else None
         if stored:
             stored.result()
         self.pace.seconds += time.perf_counter() - began
         self.pace.waited += reading.waited
         reading.refuse_damaged()
 
-    def _store(self, part: Part, outputs: Mapping[nn.Module, list[np.ndarray]]) -> None:
-        for network, chunks in outputs.items():
+    def _store(self, part: Part, computed: Mapping[nn.Module, Computed], sampled: np.ndarray) -> None:
+        recorded = part.rows[np.isin(part.rows, sampled)]
+        for network, gave in computed.items():
+            layers = {stage: np.concatenate(chunks) for stage, chunks in gave.layers.items()}
+            if {len(values) for values in layers.values()} == {len(recorded)}:  # not if some came from `earlier`
+                self.cache.put(self.name("layers", network, self.pixels.key(recorded)), _layers_entry(layers))
             about = {key: value for key, value in self.device.findings("")["jobs"][0].items() if key != "job"}
             if any(isinstance(own, OnnxProgram) and not own.is_on_a_card for own in network.modules()):
                 about["device"] = "CPU"
-            self.cache.put(self.name("outputs", network, part.key), Entry(about, {"values": np.concatenate(chunks)}))
+            entry = Entry(about, {"values": np.concatenate(gave.outputs)})
+            self.cache.put(self.name("outputs", network, part.key), entry)
 
-    def outputs(self, network: nn.Module, rows: np.ndarray | None = None, what: str = "patches") -> np.ndarray:
+    def outputs(
+        self, network: nn.Module, rows: np.ndarray | None = None, what: str = "patches", layers_of: np.ndarray = NO_ROWS
+    ) -> np.ndarray:
         """As `inference.run`, through the cache if the network is registered."""
         if not self.knows(network):
             return run(network, self.pixels, self.device, rows, what, threads=self.threads)
         parts = self.pixels.parts(rows)
-        self.fill([network], parts, what)
+        self.fill([network], parts, what, layers_of)
         entries = [self.cache.need(self.name("outputs", network, part.key)) for part in parts]
         return np.concatenate([entry.arrays["values"] for entry in entries])
 
     def layers(self, network: nn.Module, rows: np.ndarray) -> Mapping[str, np.ndarray]:
-        """Each stage's pooled activations on a sample of `rows`."""
+        """Each stage's pooled activations on a sample of `rows`. Only what `fill` did not record is computed."""
+        if not stages_of(network):
+            return {}
         rows = subset(rows, MAX_ACTIVATIONS)
+        released = self.cache.get(self.name("layers", network, self.pixels.key(rows)))  # 0.1 kept the sample whole
+        entries = [released] if released else self._layers_by_part(network, self.pixels.parts(rows))
+        return {
+            stage: np.concatenate([entry.arrays[f"stage_{i}"] for entry in entries])
+            for i, stage in enumerate(entries[0].about["stages"])
+        }
 
-        def compute() -> Entry:
+    def _layers_by_part(self, network: nn.Module, parts: Sequence[Part]) -> list[Entry]:
+        entries = {
+            part.key: entry for part in parts if (entry := self.cache.get(self.name("layers", network, part.key)))
+        }
+        if missing := [part for part in parts if part.key not in entries]:
+            rows = np.concatenate([part.rows for part in missing])
             with recording(network, np.arange(len(rows))) as layers:
                 run(network, self.pixels, self.device, rows, threads=self.threads)
-            return Entry({"stages": list(layers)}, {f"stage_{i}": values for i, values in enumerate(layers.values())})
-
-        entry = self.cache.keep(self.name("layers", network, self.pixels.key(rows)), compute)
-        return {stage: entry.arrays[f"stage_{i}"] for i, stage in enumerate(entry.about["stages"])}
+            for part in missing:
+                own = np.isin(rows, part.rows)
+                entries[part.key] = _layers_entry({stage: values[own] for stage, values in layers.items()})
+                self.cache.put(self.name("layers", network, part.key), entries[part.key])
+        return [entries[part.key] for part in parts]

@@ -1,11 +1,12 @@
 """Encoders and models on the same tissue from two scanners."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
 from scanshift.base.digests import derive_seed
+from scanshift.base.encoded import EncodedPatches
 from scanshift.base.storage import Findings, merge, tagged
 from scanshift.base.tables import matrix, with_matrix
 from scanshift.models.backbones import Backbone
@@ -15,10 +16,31 @@ from scanshift.models.inference import run
 from scanshift.models.runner import Runner
 from scanshift.shift.matched import agreement, retrieval
 from scanshift.slides.arrays import PixelStore
+from scanshift.slides.matched_pixels import pair_rows
 from scanshift.slides.offset_pixels import LEAST_OFFSET, OffsetPixels
 from scanshift.slides.streaming import Stream
 
 ABOUT = ["specimen", "unit", "label", "path", "x", "y", "extent"]
+
+
+class FirstSideKnown:
+    """An encoder's features of matched pairs, for `Runner.earlier`.
+
+    The first patch of a pair is one of its scanner's own, and was encoded with those. Only its match is new.
+    """
+
+    def __init__(self, index: pd.DataFrame, encoded: EncodedPatches) -> None:
+        self.encoded, self.own_rows = encoded, encoded.rows_at(index)
+
+    def find(self, rows: np.ndarray, batch: np.ndarray, encode: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        features = self.encoded.read(self.own_rows[rows // 2])
+        is_new = rows % 2 == 1
+        for match in np.flatnonzero(is_new[1:]) + 1:
+            # Rounding follows a batch's size, and identical scans must give identical features.
+            is_new[match] = not np.array_equal(batch[match], batch[match - 1])
+        if is_new.any():
+            features[is_new] = encode(batch[is_new])
+        return features
 
 
 def run_on_matched(
@@ -33,6 +55,7 @@ def run_on_matched(
     runner: Runner | None = None,
     as_scanned: tuple[pd.DataFrame, Stream] | None = None,
     residuals: Mapping[str, float] | None = None,
+    encoded: Mapping[str, EncodedPatches] | None = None,
 ) -> tuple[pd.DataFrame, Findings]:
     """Each model's logits on the test patches, and the encoders' retrieval.
 
@@ -40,7 +63,8 @@ def run_on_matched(
     has a row for each `model`, `source` and patch, with `source_k` on the model's own scanner and `target_k` on the
     other. Networks that are registered with `runner` go through its cache. Where the scans do not lie alike,
     `as_scanned` has the index and the patches that the models see in place of `pairs`. With the `residuals` of
-    registration, by `path`, the frame also has `floor_k`: on the model's own scanner, moved by that much.
+    registration, by `path`, the frame also has `floor_k`: on the model's own scanner, moved by that much. `encoded` has
+    the features of the first scanner's own patches by encoder, which `runner` then does not compute again.
     """
 
     def on_pairs(network: Backbone | Classifier, rows: np.ndarray | None, name: str) -> np.ndarray:
@@ -51,7 +75,7 @@ def run_on_matched(
         if as_scanned is None:
             return on_pairs(network, rows, name)
         what, pixels = f"{name} on matched patches, as scanned", as_scanned[1]
-        return runner.over(pixels).outputs(network, rows, what) if runner else run(network, pixels, device, rows, what)
+        return scanned.outputs(network, rows, what) if scanned else run(network, pixels, device, rows, what)
 
     def on_offset(network: Backbone | Classifier, side: int, name: str) -> np.ndarray:
         assert offset
@@ -59,10 +83,11 @@ def run_on_matched(
         return runner.over(offset).outputs(network, own, what) if runner else run(network, offset, device, own, what)
 
     first, second = models
+    scanned = runner.over(as_scanned[1]) if runner and as_scanned else None
     judged = as_scanned[0] if as_scanned else index
     held_out = judged[judged["split"] == "test"]
     read = {encoder for trained in models.values() for _, encoder in trained.values()}
-    rows = (2 * held_out.index.to_numpy()[:, None] + [0, 1]).ravel()
+    rows = pair_rows(held_out.index.to_numpy())
     offset = None
     if residuals is not None and (held_out["path"].map(residuals) >= LEAST_OFFSET).any():
         seen = as_scanned[1] if as_scanned else pairs
@@ -70,6 +95,9 @@ def run_on_matched(
         offset = OffsetPixels(judged, seen, residuals)
     parts, frames, features, offset_features = [], [], {}, {}
     for name, encoder in encoders if len(index) else []:
+        for own, cells in ((runner, index), (scanned, judged)):
+            if own and encoded:
+                own.earlier[encoder] = FirstSideKnown(cells, encoded[name])
         if retrieve:
             encoded = on_pairs(encoder, None, name)
             found = retrieval(index, encoded[::2], encoded[1::2], np.random.default_rng(derive_seed(seed, name)))

@@ -17,8 +17,10 @@ from scanshift.models.backbones import Backbone
 from scanshift.models.classifier import Classifier
 from scanshift.models.device import Device
 from scanshift.models.inference import run
+from scanshift.models.runner import Runner
 from scanshift.scores.calls import scores_of
 from scanshift.slides.arrays import PixelStore
+from scanshift.slides.matched_pixels import pair_rows
 from scanshift.slides.recutting import Frame, Recut, recut, stored_pairs
 from scanshift.stats.calls import calls_of
 from scanshift.study.cohort import Cohort
@@ -168,6 +170,7 @@ def model_causes(
     cohorts: tuple[Cohort, Cohort],
     patches: Patches,
     max_patches: int,
+    runner: Runner | None = None,
 ) -> Findings:
     """A row of `model_causes` for each model, from its own scanner to the other.
 
@@ -179,6 +182,8 @@ def model_causes(
         Those that the models read.
     max_patches
         Most test patches to try. Colour maps and filters are fitted on the other splits, where there are any.
+    runner
+        Over `pairs`, with the encoders registered. Its cache has the features of the patches as they were matched.
     """
     models, is_test = list(models), (index["split"] == "test").to_numpy()
     if not models or not is_test.any():
@@ -191,7 +196,17 @@ def model_causes(
     rescans = Rescans(frames, stored_pairs(pairs, subset(fitting, patches_to_fit(patches.size))))
 
     @cache
+    def as_matched(encoder: str) -> np.ndarray:
+        """Patches x sides x features."""
+        assert runner
+        tested = np.flatnonzero(is_test)
+        features = runner.outputs(encoders[encoder], pair_rows(tested))
+        return features.reshape(len(tested), 2, -1)[np.searchsorted(tested, tried.index)]
+
+    @cache
     def features(encoder: str, view: View) -> np.ndarray:
+        if runner and view == View(view.side, Frame()):
+            return as_matched(encoder)[:, view.side]
         return run(encoders[encoder], rescans.pixels(view), device)
 
     def calls(model: ExplainedModel, view: View) -> np.ndarray:

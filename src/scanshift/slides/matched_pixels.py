@@ -22,6 +22,11 @@ AFFINE = list("abcdef")
 MAP_COLUMNS = ["target_path", *AFFINE]  # what a matched index has beside a scanner's
 
 
+def pair_rows(rows: np.ndarray) -> np.ndarray:
+    """Where both patches of some rows of a matched index are in `MatchedPixels`."""
+    return (2 * rows[:, None] + [0, 1]).ravel()
+
+
 class MatchedPixels(Stream):
     """Two rows for each of `index`: the fixed slide's patch, and then its match on the moving one."""
 

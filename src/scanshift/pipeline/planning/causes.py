@@ -1,14 +1,14 @@
 """Why do a model's calls change between two scanners?"""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 from scanshift.pipeline.planning import paths
 from scanshift.pipeline.planning.explain import each_matched_pair, matched_store
 from scanshift.pipeline.planning.job import Job, Names, NetworkJob, Store
 from scanshift.pipeline.planning.models import Trained, trained_on
-from scanshift.pipeline.planning.paths import Input
+from scanshift.pipeline.planning.paths import After, Input
 from scanshift.pipeline.planning.scale import settled
 from scanshift.study.cohort import Cohort
 from scanshift.study.plan import Study
@@ -36,6 +36,7 @@ class FindCauses(NetworkJob):
     encoders: dict[str, Input]
     scaling: str
     max_patches: int
+    scored: After | None = field(default=None, repr=False)  # whose job caches the features of the matched patches
 
     @classmethod
     def each(cls, study: Study) -> Iterable[Names]:
@@ -58,6 +59,7 @@ class FindCauses(NetworkJob):
             encoders={encoder: paths.encoder_weights(encoder) for encoder in read.values() if encoder},
             scaling=study.config.pixel_scaling,
             max_patches=study.config.cause.max_patches,
+            scored=After(paths.MATCHED_LOGITS.at(root, source=source, target=target)),
         )
 
 

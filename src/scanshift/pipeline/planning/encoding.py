@@ -92,6 +92,10 @@ def _encoded(study: Study, encoder: str, scanner: str, index: Pattern, shard: Pa
     )
 
 
+def patch_features(study: Study, encoder: str, scanner: str) -> Encoded:
+    return _encoded(study, encoder, scanner, paths.INDEX, paths.SHARD)
+
+
 def tissue_features(study: Study, encoder: str, scanner: str) -> Encoded:
     """Of all of each slide's tissue, whatever its annotations and the cap."""
     return _encoded(study, encoder, scanner, paths.TISSUE_INDEX, paths.TISSUE_SHARD)
@@ -113,8 +117,7 @@ class Features(Job):
 
     @classmethod
     def of(cls, study: Study, encoder: str, scanner: str) -> Self:
-        encoded = _encoded(study, encoder, scanner, paths.INDEX, paths.SHARD)
-        return cls(encoder=encoder, scanner=scanner, encoded=encoded)
+        return cls(encoder=encoder, scanner=scanner, encoded=patch_features(study, encoder, scanner))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,7 +132,7 @@ class EncodeSample(NetworkJob):
     weights: Input
     scaling: str
     max_recoloured: int
-    shards: list[After] = field(default_factory=list, repr=False)  # which measure the colours as they decode
+    shards: list[After] = field(default_factory=list, repr=False)  # which take its colours and layers as it passes
 
     @classmethod
     def of(cls, study: Study, encoder: str, scanner: str) -> Self:

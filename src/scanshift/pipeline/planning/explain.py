@@ -1,10 +1,11 @@
 """Why do the scanners differ, what happens to the same tissue, and which encoder suffers least?"""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 from scanshift.pipeline.planning import paths
+from scanshift.pipeline.planning.encoding import patch_features
 from scanshift.pipeline.planning.job import Job, Names, NetworkJob, Store, seed_of
 from scanshift.pipeline.planning.models import Trained, features_by_scanner, trained_on
 from scanshift.pipeline.planning.patches import PatchSource, each_scanner, patches_of
@@ -14,7 +15,7 @@ from scanshift.study.cohort import Cohort
 from scanshift.study.config import Matching, Ranking
 from scanshift.study.plan import Study
 from scanshift.study.settings import Patches
-from scanshift.study.sources import PairSource
+from scanshift.study.sources import Encoded, PairSource
 
 
 def each_matched_pair(study: Study) -> list[Names]:
@@ -129,6 +130,7 @@ class ScoreMatched(NetworkJob):
     models: dict[str, dict[str, Trained]]  # by the scanner that they were trained on, in the store's order
     scaling: str
     seed: int
+    encoded: dict[str, Encoded] = field(default_factory=dict)  # the source's own patches, by encoder
 
     @classmethod
     def of(cls, study: Study, root: str, source: str, target: str) -> Self:
@@ -142,6 +144,7 @@ class ScoreMatched(NetworkJob):
             models={scanner: trained_on(study, root, scanner) for scanner in (source, target)},
             scaling=study.config.pixel_scaling,
             seed=seed_of(study, root, "score_matched", source, target),
+            encoded={name: patch_features(study, name, source) for name in study.config.encoders},
         )
 
 
