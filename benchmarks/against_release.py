@@ -1,8 +1,8 @@
-"""This checkout beside an earlier commit: python benchmarks/against_release.py small|demo|compare [TABLE]
+"""This checkout beside an earlier commit: python benchmarks/against_release.py small|demo|study|compare [FILE]
 
-`small` is a study of three scanners and 16 specimens, `demo` is each side's own `make demo`, and `compare` runs
-`scanshift compare TABLE --kind probabilities --columns score`. Both sides use this environment's packages, one after
-the other.
+`small` is a study of three scanners and 16 specimens, `demo` is each side's own `make demo`, `study` runs the study
+FILE, and `compare` runs `scanshift compare FILE --kind probabilities --columns score`. Both sides use this
+environment's packages, and take turns. The figures are medians.
 """
 
 import argparse
@@ -11,6 +11,9 @@ import resource
 import subprocess
 import sys
 import tempfile
+from collections import Counter, defaultdict
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -50,37 +53,56 @@ def cpu_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def measure(checkout: Path, words: list[str], folder: Path) -> tuple[float, float]:
-    """Seconds on the clock, and on the processors."""
+def by_rule(folder: Path) -> pd.Series:
+    """CPU seconds of the jobs that left a benchmark."""
+    benchmarks = folder / "results" / "benchmarks"
+    seconds: Counter[str] = Counter()
+    for file in benchmarks.rglob("*.tsv"):
+        rule = file.relative_to(benchmarks).parts[0].removesuffix(".tsv")
+        seconds[rule] += pd.read_csv(file, sep="\t")["cpu_time"].sum()
+    return pd.Series(seconds, dtype=float)
+
+
+def measure(checkout: Path, words: list[str], folder: Path) -> pd.Series:
+    """Seconds on the clock, on the processors, and of those for each rule."""
     environment = os.environ | {"PYTHONPATH": str(checkout / "src")}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
-    subprocess.run([sys.executable, "-m", "compileall", "-q", checkout / "src"], check=True)
+    command = [sys.executable, "-m", "scanshift", *words]
+    run = partial(subprocess.run, env=environment, check=True, capture_output=True)
+    run([sys.executable, "-m", "compileall", "-q", checkout / "src"])
+    if words[0] == "run":  # an installation's first run also reads its own code, once for all studies
+        with tempfile.TemporaryDirectory() as elsewhere:
+            run([*command, "-n"], cwd=elsewhere)
     folder.mkdir()
-    command, before = [sys.executable, "-m", "scanshift", *words], cpu_seconds()
-    seconds = timed(subprocess.run, command, cwd=folder, env=environment, check=True, capture_output=True)
-    return seconds, cpu_seconds() - before
+    before = cpu_seconds()
+    seconds = timed(run, command, cwd=folder)
+    return pd.concat([pd.Series({"(clock)": seconds, "(CPU)": cpu_seconds() - before}), by_rule(folder)])
 
 
-def main(what: str, table: Path | None, commit: str, scratch: Path) -> None:
+def main(what: str, file: Path | None, commit: str, turns: int, scratch: Path) -> None:
     earlier = scratch / "checkout"
     subprocess.run(["git", "clone", "-q", ROOT, earlier], check=True)
     subprocess.run(["git", "-C", earlier, "checkout", "-q", commit], check=True)
-    study, found = small_study(scratch) if what == "small" else None, []
-    for name, checkout in ((commit, earlier), ("now", ROOT)):
+    study, found = small_study(scratch) if what == "small" else file, defaultdict(list)
+    for turn, (name, checkout) in product(range(turns), [(commit, earlier), ("now", ROOT)]):
         words = ["run", str(study or checkout / "config" / "config.yaml")]
         if what == "compare":
-            words = ["compare", str(table), "--kind", "probabilities", "--columns", "score", "--out", "out"]
-        found.append(measure(checkout, words, scratch / f"run_{name}"))
-        print(f"{name}: {found[-1][0]:.1f} s, and {found[-1][1]:.1f} CPU s", flush=True)
-    clock, processors = (then / now for then, now in zip(*found, strict=True))
-    print(f"{clock:.1f} times as fast, with {processors:.1f} times less CPU time")
+            words = ["compare", str(file), "--kind", "probabilities", "--columns", "score", "--out", "out"]
+        found[name].append(own := measure(checkout, words, scratch / f"run_{name}_{turn}"))
+        print(f"{name}: {own['(clock)']:.1f} s, and {own['(CPU)']:.1f} CPU s", flush=True)
+    medians = pd.DataFrame({name: pd.DataFrame(runs).median() for name, runs in found.items()})
+    medians["ratio"] = medians[commit] / medians["now"]
+    print(medians.sort_values("now", ascending=False).round(1).to_string(na_rep=""))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("what", choices=["small", "demo", "compare"])
-    parser.add_argument("table", nargs="?", type=os.path.abspath)
+    parser.add_argument("what", choices=["small", "demo", "study", "compare"])
+    parser.add_argument("file", nargs="?", type=os.path.abspath)
     parser.add_argument("--commit", default=RELEASE)
+    parser.add_argument("--turns", type=int, default=1)
     args = parser.parse_args()
+    if (args.what in ("study", "compare")) != bool(args.file):
+        parser.error("`study` and `compare` need a file, and the others take none")
     with tempfile.TemporaryDirectory() as temporary:
-        main(args.what, args.table, args.commit, Path(temporary))
+        main(args.what, args.file, args.commit, args.turns, Path(temporary))

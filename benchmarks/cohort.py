@@ -1,6 +1,7 @@
 """Generates a cohort of the reference data set's size, and its study: python benchmarks/cohort.py FOLDER [SPECIMENS]
 
-The 44 specimens on five scanners are 220 slides, with about 87,000 patches of 224 px.
+The 44 specimens on five scanners are 220 slides, with about 87,000 patches of 224 px. Beside `study.yaml`,
+`tiny.yaml` has one small encoder and a head, and shows what a study costs apart from its networks.
 """
 
 import sys
@@ -25,4 +26,7 @@ if __name__ == "__main__":
     study |= {"slides": "slides.csv", "folder": ".", "classes": {"normal": ["Dermis", "Epidermis"], "tumor": ["SCC"]}}
     study["encoders"]["dino"] = VIT_B
     (folder / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
+    study["encoders"] = {"tiny": {"weights": "test_resnet", "random_weights": True}}
+    study["models"] = {"head": {"network": "mlp", "encoder": "tiny", "epochs": 12}}
+    (folder / "tiny.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
     generate(read_sheet(folder / "slides.csv").slides, SIDE, str(folder / "scc.json"))

@@ -74,6 +74,16 @@ def colon(data: Path, out: Path) -> None:
     sheet = pd.concat([*pair, rendered(oral, "gt450", out / "images", seen_by="cs2")]).assign(label=None)
     write(out / "oral", sheet, **calibrated | {"classes": {}}, calibration=sites | {"arms": ["reinhard"]})
 
+    few = [view[view["specimen"].isin(task["specimen"].unique()[::2])] for view in pair]
+    write(
+        out / "corrected",
+        pd.concat(few),
+        **common,
+        encoders={"resnet18": {"weights": "resnet18.a1_in1k"}},
+        models={"head": HEAD | {"encoder": "resnet18"}},
+        reference="cs2",
+    )
+
     # Only the test specimens keep one name on all scanners, so that no time goes into matching the others.
     sheet = pd.concat(views.values())
     sheet["specimen"] = np.where(sheet["split"] == "test", sheet["specimen"], sheet["specimen"] + sheet["scanner"])

@@ -38,6 +38,7 @@ def counted(tmp_path_factory):
     """A study of a resampled scanner and a turned one, and each patch that its encoder saw, with the rule."""
     folder, seen = tmp_path_factory.mktemp("once"), []
     settings = {"models": {"head": STUDY["models"]["head"]}, "matching": {"max_per_specimen": 6}}
+    settings["encoders"] = {"other": TINY | {"weights": "test_efficientnet"}, "tiny": TINY}
     Lab(folder, "", rows_of(["gt450", "p1000"]), **settings).generate()
     forward = Backbone.forward
 
@@ -60,8 +61,8 @@ def study(counted, tmp_path, monkeypatch):
     return counted[1]
 
 
-def weights_of(job):
-    return load_backbone("results/weights/encoders/tiny", job.scaling)
+def weights_of(job, encoder="tiny"):
+    return load_backbone(f"results/weights/encoders/{encoder}", job.scaling)
 
 
 def test_later_jobs_encode_no_patch_that_an_earlier_one_did(counted, study):
@@ -75,7 +76,7 @@ def test_later_jobs_encode_no_patch_that_an_earlier_one_did(counted, study):
 
 def test_the_layers_that_the_encoding_took_are_those_of_a_pass_of_their_own(study):
     for job in study.jobs([EncodeSample]):
-        pixels, encoder = open_patches(job.patches)[1], weights_of(job)
+        pixels, encoder = open_patches(job.patches)[1], weights_of(job, job.encoder)
         with recording(encoder, np.arange(len(pixels))) as wanted:
             run(encoder, pixels, CPU)
         found = read_layers(job.output("layers"))["encoder"]

@@ -1,5 +1,6 @@
 """Models apart from their last layer, heads that ignore the scanners' directions, and the floor of registration."""
 
+import shutil
 from pathlib import Path
 from typing import get_args
 
@@ -20,7 +21,9 @@ from scanshift.commands.predict import predict
 from scanshift.correction.directions import main_directions
 from scanshift.correction.features import MeanShift
 from scanshift.correction.folder import Fit, FittedFor, model_digest, save_corrections
+from scanshift.correction.network_training import Trainer
 from scanshift.correction.registry import CORRECTIONS
+from scanshift.correction.restorer import Restorer
 from scanshift.models.backbones import IMAGENET, Backbone
 from scanshift.models.classifier import Classifier, load_classifier
 from scanshift.models.device import CPU
@@ -109,6 +112,19 @@ def test_a_study_tries_the_network_and_a_fine_tuned_models_features(study):
     assert tried["tuned"] == tried["blind"] == ["none", "mean_shift", "network", "choice"]
     assert {(row["method"], row["n_units"]) for row in found["correction_nuclei"]} == {("none", 4), ("network", 4)}
     assert any(row["title"].startswith("network") for row in found["pictures"])
+
+
+@pytest.mark.parametrize(
+    ("change", "trains"),
+    [({"acceptance": {"max_changed": 0.2}}, False), ({"pixel_scaling": "raw"}, True)],
+)
+def test_the_network_is_trained_again_only_if_what_shapes_it_changed(study, change, trains, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(study.folder, tmp_path / "study"))
+    Lab(".", "", study.rows, study.study, **change).write()
+    fits = []
+    monkeypatch.setattr(Trainer, "train", lambda *_: fits.append(1) or Restorer())
+    monkeypatch.setattr("scanshift.pipeline.study_corrections.is_worth_trying", lambda *_: True)
+    assert "correct" in run_up_to(Correct) and bool(fits) == trains
 
 
 def test_the_floor_stands_beside_each_verdict_and_is_nearer_than_the_rescan(study):

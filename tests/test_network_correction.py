@@ -8,7 +8,9 @@ from lab import TINY
 from test_correction_files import stored
 from test_corrections import blurred, gap, levels, textures, tinted
 
+from scanshift.base.slide_cache import SlideCache
 from scanshift.correction import network_training
+from scanshift.correction.candidates import Sample, candidates_for
 from scanshift.correction.folder import load_corrections
 from scanshift.correction.inspection import nuclei_rows
 from scanshift.correction.network import REACH, PixelNetwork
@@ -19,6 +21,7 @@ from scanshift.models.device import CPU
 from scanshift.models.loaders import open_network
 from scanshift.slides.offset_pixels import moved
 from scanshift.study.settings import Encoder
+from scanshift.transforms.base import Level
 from scanshift.transforms.pixels import AffineColour
 
 
@@ -46,6 +49,28 @@ def test_it_is_stored_as_safetensors_and_runs_in_front_of_a_network(fitted, tmp_
     again = load_corrections(stored(tmp_path / "c", fitted)).corrections["new"]
     with in_front_of(network, again, CPU.where), torch.autocast("cpu", torch.bfloat16):
         assert gap(network(torch.tensor(patches)).numpy(), fitted.transform(patches)) < 0.01
+
+
+def test_a_kept_fit_serves_the_same_patches_and_key_and_no_others(encoder, tmp_path):
+    def state(key, patches, steps):
+        unfitted = PixelNetwork.tuned_on([encoder], CPU, steps=steps).kept_in(SlideCache(tmp_path), key)
+        return np.hstack([values.ravel() for values in unfitted.fit(tinted(patches), patches).state.values()])
+
+    first = state("key", textures(4, 32), steps=4)
+    assert np.array_equal(state("key", textures(4, 32), steps=8), first)
+    assert not np.array_equal(state("other", textures(4, 32), steps=8), first)
+    assert not np.array_equal(state("key", textures(4, 32, seed=1), steps=4), first)
+
+
+@pytest.mark.parametrize(("n_spare", "fitted_on"), [(20, [20]), (19, [19, 24])])
+def test_with_enough_spare_patients_the_fit_that_was_judged_is_the_one_kept(monkeypatch, n_spare, fitted_on):
+    sizes, tested = [], frozenset(range(5))
+    monkeypatch.setattr(PixelNetwork, "learn", lambda _, new, *others: sizes.append(len(new)) or {})
+    patches = textures(5 + n_spare, 16)
+    sample = Sample(patches, patches, np.arange(len(patches)))
+    candidate = candidates_for({Level.PIXELS: sample}, [PixelNetwork()], never_on=tested)[-1]
+    judged, kept = candidate.fitted_without(frozenset([0])), candidate.fitted_on_all()
+    assert sizes == fitted_on and (judged is kept) == (n_spare == 20)
 
 
 def test_a_tile_equals_its_part_of_the_whole_image(fitted):

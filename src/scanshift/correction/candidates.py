@@ -14,6 +14,8 @@ from scanshift.transforms.base import Correction, Level
 
 Units = frozenset[object]
 
+ENOUGH_SPARE = 20  # patients outside the test split, with whom a fit does not need the test patients
+
 
 def among(units: np.ndarray, wanted: Collection[object]) -> np.ndarray:
     return pd.Index(units).isin(wanted)
@@ -86,6 +88,7 @@ def candidates_for(
     """Each correction that `samples` can fit, and those that come `ready` made.
 
     `network` is costly, and so is among them only if it is given in `ready`, unfitted and tuned on its encoders.
+    With enough patients beside `never_on`, it is fitted on those alone, and the fit that was judged is the one kept.
     """
     given = {correction.name: correction for correction in ready}
     found = [Candidate(correction) for correction in given.values() if correction.name != PixelNetwork.name]
@@ -96,5 +99,6 @@ def candidates_for(
         if kind is not PixelNetwork:
             found.append(Candidate(kind.suited_to(sample.new, sample.reference), sample, never_on=never_on))
         elif name in given:
-            found.append(Candidate(given[name], sample, never_on=never_on))
+            has_enough = len(sample.patients - never_on) >= ENOUGH_SPARE
+            found.append(Candidate(given[name], sample.without(never_on) if has_enough else sample, never_on=never_on))
     return found

@@ -1,11 +1,13 @@
 """A small network as a correction of pixels. It imports torch only when it runs."""
 
+import hashlib
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from scanshift.base.slide_cache import NO_CACHE, Entry, SlideCache, entry_name
 from scanshift.transforms.base import State
 from scanshift.transforms.pixels import MAX_SIDE, AffineColour, PixelCorrection
 
@@ -28,6 +30,7 @@ class PixelNetwork(PixelCorrection):
     needs_pairs = True
     zooms = False
     _trainer: "Trainer | None" = None
+    _cache, _key = NO_CACHE, ""
 
     @classmethod
     def tuned_on(
@@ -48,10 +51,20 @@ class PixelNetwork(PixelCorrection):
         unfitted._trainer = Trainer(encoders, device, steps, patch_size)
         return unfitted
 
+    def kept_in(self, cache: SlideCache, key: str) -> Self:
+        """Have each fit made once for all jobs and runs. `key` stands for all that shapes it but its patches."""
+        self._cache, self._key = cache, key
+        return self
+
     def learn(self, new: np.ndarray, reference: np.ndarray, paired: bool, groups: np.ndarray | None) -> State:
+        vars(self).pop("network", None)  # of an earlier fit
+        patches = [hashlib.sha256(side.tobytes()).hexdigest() for side in (new, reference)]
+        name = entry_name("networks", self._key, new.shape, patches)
+        return dict(self._cache.keep(name, lambda: Entry(arrays=self._trained(new, reference))).arrays)
+
+    def _trained(self, new: np.ndarray, reference: np.ndarray) -> State:
         from scanshift.correction.network_training import Trainer
 
-        vars(self).pop("network", None)  # of an earlier fit
         trainer = self._trainer or Trainer.on_imagenet()
         patch_size, new, reference = new.shape[1], new[:, :MAX_SIDE, :MAX_SIDE], reference[:, :MAX_SIDE, :MAX_SIDE]
         reference = trainer.aligned(reference, new)

@@ -9,7 +9,7 @@ import pandas as pd
 from torch import nn
 
 from scanshift.base.sampling import cap_per_specimen, subset
-from scanshift.correction.candidates import Candidate, Sample, Units, candidates_for
+from scanshift.correction.candidates import ENOUGH_SPARE, Candidate, Sample, Units, candidates_for
 from scanshift.correction.features import MAX_ROWS
 from scanshift.correction.selection import FEWEST_FOLDS, FOLDS, MIN_PATIENTS
 from scanshift.models.device import Device
@@ -18,7 +18,6 @@ from scanshift.slides.arrays import PixelStore
 from scanshift.transforms.base import Correction, Level
 from scanshift.transforms.pixels import MAX_SIDE, patches_to_fit
 
-ENOUGH_SPARE = 20  # patients outside the test split, with whom a fit does not need the test patients
 MAX_KEPT_PATCHES = 1000
 MAX_ENCODED = 2000  # patches of each scanner, where features are not at hand
 

@@ -33,6 +33,14 @@ Network = TypeVar("Network", bound=nn.Module)
 NO_ROWS = np.zeros(0, dtype=int)
 
 
+def network_key(folder: str | Path, scaling: str | None, device: Device) -> str:
+    """Changes with all that shapes the outputs of the network in `folder`."""
+    files = sorted(file for file in Path(folder).rglob("*") if file.is_file() and not file.name.startswith("."))
+    contents = cached(f"weights/{digest(str(folder))}", files, lambda: [sha256(file) for file in files])
+    made_from = Records().lineage("", [str(folder)])  # such as a factory's module, which the folder does not hold
+    return digest(contents, made_from, scaling, device.bf16, [stage_key("features"), stage_key("weights")])
+
+
 def _layers_entry(layers: Mapping[str, np.ndarray]) -> Entry:
     return Entry({"stages": list(layers)}, {f"stage_{i}": values for i, values in enumerate(layers.values())})
 
@@ -49,11 +57,7 @@ class Runner:
 
     def register(self, network: Network, folder: str | Path, scaling: str | None = None) -> Network:
         """Keep the outputs of `network`, which was loaded from `folder` with this pixel scaling."""
-        files = sorted(file for file in Path(folder).rglob("*") if file.is_file() and not file.name.startswith("."))
-        contents = cached(f"weights/{digest(str(folder))}", files, lambda: [sha256(file) for file in files])
-        stages = [stage_key("features"), stage_key("weights")]
-        made_from = Records().lineage("", [str(folder)])  # such as a factory's module, which the folder does not hold
-        self._keys[network] = digest(contents, made_from, scaling, self.device.bf16, stages)
+        self._keys[network] = network_key(folder, scaling, self.device)
         return network
 
     def over(self, pixels: Stream) -> "Runner":

@@ -8,7 +8,9 @@ import numpy as np
 from PIL.ImageCms import PyCMSError
 from torch import nn
 
+from scanshift.base.digests import digest
 from scanshift.base.errors import InputError
+from scanshift.base.keys import study_keys
 from scanshift.base.sampling import cap_per_specimen
 from scanshift.base.slide_cache import STUDY_CACHE
 from scanshift.base.storage import read_frame
@@ -25,12 +27,13 @@ from scanshift.correction.slide_files import device_of
 from scanshift.models.backbones import Backbone
 from scanshift.models.classifier import load_classifier
 from scanshift.models.device import Device
-from scanshift.models.runner import Runner
+from scanshift.models.runner import Runner, network_key
 from scanshift.models.separation import Separated, separate
 from scanshift.models.slide_level.bags import open_bags
 from scanshift.models.slide_level.models import is_slide_model, load_slide_model
 from scanshift.models.weights import load_backbone
 from scanshift.pipeline.planning.correction import UNAVAILABLE, Correct
+from scanshift.pipeline.versions import module_fingerprint
 from scanshift.slides.arrays import PixelStore
 from scanshift.slides.matched_pixels import open_pairs
 from scanshift.slides.pixels import open_patches, write_pixels
@@ -103,32 +106,40 @@ class CorrectionInputs:
     def _encodings(self, name: str, encoder: nn.Module) -> Encodings:
         return Encodings(name, encoder, self.tested, self.device)
 
-    def _guides(self) -> list[Backbone]:
-        """What `network` is tuned on. One fit serves all models, so all their encoders take part."""
-        job = self.job
+    def _guides(self) -> dict[Backbone, str]:
+        """What `network` is tuned on, each with its key. One fit serves all models, so all their encoders take part."""
+        job, device = self.job, self.device
         assert job.patches
         if not job.settings.encoder:
-            bodies = [self.classifier(name).body for name, model in job.models.items() if not model.encoder]
-            own = [body for body in bodies if isinstance(body, Backbone) and body.stages()]
-            own += map(self.encoder, job.encoders)
-            if own := [encoder for encoder in own if passes_gradients(encoder, job.patches.size, self.device)]:
+            own = {}
+            for name, model in job.models.items():
+                body = None if model.encoder else self.classifier(name).body
+                if isinstance(body, Backbone) and body.stages():
+                    own[body] = network_key(model.folder, None, device)
+            own |= {
+                self.encoder(name): network_key(folder, job.scaling, device) for name, folder in job.encoders.items()
+            }
+            if own := {guide: key for guide, key in own.items() if passes_gradients(guide, job.patches.size, device)}:
                 return own
         if job.guide and not Path(job.guide, UNAVAILABLE).exists():
             guide = load_backbone(job.guide, "normalised")
-            if passes_gradients(guide, job.patches.size, self.device):
-                return [guide]
+            if passes_gradients(guide, job.patches.size, device):
+                return {guide: network_key(job.guide, "normalised", device)}
         self.warnings.append(
             "The correction `network` was not tried: it needs an encoder that gradients pass through, and none was "
             "at hand or could be fetched. Name one, such as `correction: {encoder: {weights: resnet18.a1_in1k}}`."
         )
-        return []
+        return {}
 
     def _ready(self) -> list[Correction]:
         job, ready = self.job, list[Correction]()
         if job.patches and job.patches.icc == "ignore":  # else the profiles were applied as the patches were read
             ready += by_profiles(job.cohorts[job.target], job.cohorts[job.source])
         if job.patches and self.paired and PixelNetwork.name in self.methods and (guides := self._guides()):
-            ready.append(PixelNetwork.tuned_on(guides, self.device, patch_size=job.patches.size))
+            code = module_fingerprint(PixelNetwork.__module__), study_keys().libraries
+            key = digest(list(guides.values()), job.patches.size, code)
+            network = PixelNetwork.tuned_on(list(guides), self.device, patch_size=job.patches.size)
+            ready.append(network.kept_in(STUDY_CACHE, key))
         if job.translator:
             folder, size = Path(job.translator.folder, REVERSE), job.translator.patches.size
             ready.append(ReverseGenerator.from_folder(folder, size))

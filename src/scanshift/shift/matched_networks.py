@@ -99,11 +99,11 @@ def run_on_matched(
             if own and encoded:
                 own.earlier[encoder] = FirstSideKnown(cells, encoded[name])
         if retrieve:
-            encoded = on_pairs(encoder, None, name)
-            found = retrieval(index, encoded[::2], encoded[1::2], np.random.default_rng(derive_seed(seed, name)))
+            both = on_pairs(encoder, None, name)
+            found = retrieval(index, both[::2], both[1::2], np.random.default_rng(derive_seed(seed, name)))
             parts.append(tagged(found, encoder=name, source=first, target=second))
         if len(rows) and name in read:
-            features[name] = encoded[rows] if retrieve and not as_scanned else on_tested(encoder, name)
+            features[name] = both[rows] if retrieve and not as_scanned else on_tested(encoder, name)
         for side, trained in enumerate(models.values() if offset else []):
             if any(own == name for _, own in trained.values()):
                 offset_features[name, side] = on_offset(encoder, side, name)
