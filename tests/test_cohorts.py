@@ -170,6 +170,8 @@ def test_the_cache_command_frees_only_what_left_the_study(finished, monkeypatch)
     before = finished.encoded()
     shown = scanshift("cache", finished.file)
     assert shown.status == 0 and "No longer the study's: 0 entries" not in shown.output and finished.encoded() == before
+    misspelt = scanshift("cache", finished.file, "--free", "--out", "nowhere")
+    assert misspelt.status == 2 and "no folder nowhere" in misspelt.output and finished.encoded() == before
     assert scanshift("cache", finished.file, "--free").status == 0
     assert len(before - finished.encoded()) == 2
     assert not finished.run()

@@ -236,3 +236,53 @@ def test_plan_for_grades_takes_its_margins_from_a_protocol():
     assert scanshift.plan(**options).n == 299  # no major change in n patients rules out 1% from 299 on
     assert scanshift.plan(**options, protocol={"max_major": 0.02}).n == 149
     assert scanshift.plan(**options, protocol={"grades": ["a", "b", "c"], "major_boundaries": ["b"]}).n is None
+
+
+RESCANNED = {"expected_changed": 0.01, "positive_share": 0.3}
+LABELLED = {"sensitivity": 0.9, "specificity": 0.9, "positive_share": 0.3}
+
+
+@pytest.mark.parametrize(
+    ("design", "more", "said"),
+    [
+        (RESCANNED, {"model": "m.onnx"}, "--model has no effect without --archive"),
+        (RESCANNED, {"batch": 10}, "--batch has no effect without --archive"),
+        (RESCANNED, {"protocol": {"max_major": 0.02}}, "--max-major (`max_major`) has no effect: there are no grades"),
+        (RESCANNED, {"protocol": {"beyond_repeats": True}}, "`beyond_repeats`, which may take more and cannot be"),
+        (LABELLED, {"protocol": {"max_to_negative": 0.02}}, "--max-to-negative (`max_to_negative`) has no effect"),
+        (LABELLED, {"protocol": {"must_pass": {"site": "a"}}}, "leaves out `must_pass`"),
+    ],
+)
+def test_plan_names_what_it_was_given_and_did_not_count(design, more, said):
+    plain, planned = scanshift.plan(**design), scanshift.plan(**design, **more)
+    assert planned.lines[:-1] == plain.lines and said in planned.lines[-1]
+
+
+@pytest.mark.parametrize(
+    "options", [RESCANNED | {"protocol": {"other_cases": True}}, LABELLED | {"grade_shares": [0.5, 0.5]}]
+)
+def test_plan_refuses_a_mix_of_designs(options):
+    with pytest.raises(InputError, match="Plan one design"):
+        scanshift.plan(**options)
+
+
+def test_a_margin_without_effect_is_named_before_any_slide_is_rescanned(tmp_path):
+    drawn = scanshift.draw(ARCHIVE, tmp_path / "drawn", **RULES, protocol={"max_major": 0.02, "max_changed": 0.1})
+    assert "(`max_major`) has no effect" in str(drawn) and "max_changed" not in str(drawn)
+
+
+@pytest.mark.parametrize(
+    ("beyond_repeats", "offset", "verdict"), [(False, 0, "fail"), (True, 0, "pass"), (True, 1.5, "fail")]
+)
+def test_beyond_repeats_a_draw_excuses_the_references_own_noise_and_no_more(
+    tmp_path, no_report, beyond_repeats, offset, verdict
+):
+    """Any second scan changes about 15% of these calls. The new scanner's differ from the repeats by `offset`."""
+    noise = np.random.default_rng(1).normal(0, 1, N)
+    slides = SLIDES.assign(old=expit(LOGITS + noise), new=expit(LOGITS + noise + offset))
+    scanshift.draw(ARCHIVE, tmp_path / "drawn", **RULES, batch=150, max_changed=0.08, beyond_repeats=beyond_repeats)
+
+    def table(done):
+        return slides.loc[slides["specimen"].isin(done), ["specimen", "old", "new"]]
+
+    assert row(to_the_end(tmp_path / "drawn", table)[0])["verdict"] == verdict

@@ -4,6 +4,7 @@ import argparse
 from contextlib import chdir
 from pathlib import Path
 
+from scanshift.base.errors import InputError
 from scanshift.cli.run import workflow_root
 
 HELP = "show, and free, what a study's results hold that it no longer uses"
@@ -18,6 +19,8 @@ def declare(parser: argparse.ArgumentParser) -> None:
 def act(args: argparse.Namespace) -> None:
     from scanshift.commands import cache
 
+    if not args.out.is_dir():
+        raise InputError(f"There is no folder {args.out}. Give the `--out` that the run had.")
     study_file = args.study.absolute()
     with chdir(args.out):
         holdings = cache.survey(study_file, workflow_root() / "scripts")

@@ -19,6 +19,7 @@ from scanshift.commands.publishing import digests_of
 from scanshift.correction.folder import StoredCorrections, load_corrections
 from scanshift.correction.validated import correct_features, described, fitted_units, with_correction
 from scanshift.scores.doubts import about_rules
+from scanshift.scores.idle_keys import idle_keys
 from scanshift.scores.scans import ScoreTable
 from scanshift.scores.tables import read_scores
 from scanshift.stats.calls import Rules
@@ -210,6 +211,8 @@ def open_scores(
         if sides != "new":
             has_range = bool(keys.range or keys.grades)
             warnings += about_rules(scans, rules.cutoffs.tolist(), rules.tolerance, has_range=has_range)
+    if sides == "reference":
+        warnings += idle_keys(table, protocol, to_be_rescanned=True)
     if stored and len(scored.models) > 1:
         raise InputError(f"A correction is for one model, and {table.name} has several. Choose it with --name.")
     if stored and targets:

@@ -1,6 +1,6 @@
 """`scanshift plan`: the size of an acceptance test, in words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from scanshift.base.acceptance_terms import Decision
 from scanshift.base.errors import InputError
 from scanshift.commands.judging import open_scores
 from scanshift.report.drawn_words import beyond_margin, too_rare
+from scanshift.scores.idle_keys import idle_for
 from scanshift.stats.calls import MAX_LOSS, Cutoff, Rules, is_major
 from scanshift.stats.drawing import BATCH
 from scanshift.stats.planning import POWER, changes_by_call, margins_by_call, plan_calls, plan_labelled, plan_rescans
@@ -23,7 +24,11 @@ from scanshift.validation.drawn_walk import archive_of, archived_cases
 
 MAX_SIMULATED_ARCHIVE = 10_000  # patients; more make a draw no cheaper
 TRIALS = 200
-NEEDS_ARCHIVE = ("require", "must_pass", "max_loss", "beyond_repeats")
+NEEDS_ARCHIVE = ("require", "must_pass", "max_loss")
+ONE_DESIGN = (
+    "Plan one design. For rescans, give --expected-changed and --positive-share. For other, labelled cases, "
+    "give --sensitivity, --specificity and --positive-share; --max-loss and --other-cases belong to that design."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -245,6 +250,15 @@ def describe_labelled(sensitivity: float, specificity: float, positive_share: fl
     return _of_labelled(sensitivity, specificity, positive_share, **options).lines
 
 
+def _left_out(rules: Rules, *, paired: bool) -> Iterator[str]:
+    """The criteria that a plan without an archive does not count."""
+    if further := [f"`{key}`" for key in NEEDS_ARCHIVE if getattr(rules, key) and (paired or key != "max_loss")]:
+        advice = " --archive plans for these too." if paired and not rules.beyond_repeats else ""
+        yield f"This leaves out {', '.join(further)}, which may take more.{advice}"
+    if rules.beyond_repeats:
+        yield "This leaves out `beyond_repeats`, which may take more and cannot be planned for."
+
+
 def _given(**options: float | None) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
@@ -310,6 +324,8 @@ def plan(
     described = _given(
         positive_share=positive_share, in_positives=expected_changed_positive, expected_major=expected_major
     )
+    if settled.other_cases and (archive is not None or expected_changed is not None):
+        raise InputError(ONE_DESIGN)
     if archive is not None:
         if labelled or described or len(grade_shares) or expected_changed is None or not 0 <= expected_changed < 1:
             raise InputError(
@@ -323,17 +339,18 @@ def plan(
     if settled.models and not settled.name:
         raise InputError("The protocol has several models. Choose one with --name, or give an --archive.")
     rules = settled.rules(settled.name or "")
+    flagged = not settled.file and {"max_changed", "max_changed_per_call", "sequential"} & settled.given().keys()
+    for_rescans = flagged or expected_changed is not None or len(described) > 1 or len(grade_shares)
     if expected_changed is not None and not labelled and (settled.file or rules.max_loss is None):
         shares = _shares_of(described.pop("positive_share", None), grade_shares, rules)
         found = _of_rescans(expected_changed, shares, rules, power, **described)
-        if further := [f"`{key}`" for key in NEEDS_ARCHIVE if getattr(rules, key)]:
-            found.lines.append(f"This leaves out {', '.join(further)}, which may take more. --archive plans for all.")
-        return found
-    flagged = not settled.file and {"max_changed", "max_changed_per_call", "sequential"} & settled.given().keys()
-    for_rescans = flagged or expected_changed is not None or len(described) > 1
-    if None not in (sensitivity, specificity, positive_share) and not for_rescans:
-        return _of_labelled(**labelled, **described, **_given(max_loss=rules.max_loss, looks=rules.looks, power=power))
-    raise InputError(
-        "Plan one design. For rescans, give --expected-changed and --positive-share. For other, labelled cases, "
-        "give --sensitivity, --specificity and --positive-share; --max-loss belongs to that design."
-    )
+    elif None not in (sensitivity, specificity, positive_share) and not for_rescans:
+        found = _of_labelled(**labelled, **described, **_given(max_loss=rules.max_loss, looks=rules.looks, power=power))
+    else:
+        raise InputError(ONE_DESIGN)
+    of_archive: dict[str, object] = {"model": model, "factory": factory, "classes": classes, "output": output != "auto"}
+    of_archive |= {"batch": batch != BATCH, "seed": seed}
+    unused = [f"--{flag} has no effect without --archive." for flag, given in of_archive.items() if given]
+    unused += idle_for(settled.of_model(settled.name or ""), paired=not labelled).values()
+    found.lines.extend([*_left_out(rules, paired=not labelled), *(f"Warning: {text}" for text in unused)])
+    return found
